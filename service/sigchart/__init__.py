@@ -1,0 +1,1 @@
+"""Locate radio devices without line of sight, from few labels."""

@@ -1,0 +1,7 @@
+"""The array annotation used throughout. Docstrings give axes, units and dtypes."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]

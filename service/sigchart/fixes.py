@@ -1,0 +1,49 @@
+"""What a model answers: fixes in metres, or chart points without a unit."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from sigchart.arrays import Array
+
+
+class Refusal(IntEnum):
+    """Why a measurement got no fix. The numbers are part of the model format."""
+
+    NONE = 0
+    NO_SIGNAL = 1
+    TOO_FEW_STATIONS = 2
+    UNFAMILIAR = 3
+
+
+REASONS = {
+    Refusal.NO_SIGNAL: "no station received any energy",
+    Refusal.TOO_FEW_STATIONS: "too few stations heard the device",
+    Refusal.UNFAMILIAR: "the measurement is unlike anything seen at this site",
+}
+
+
+@dataclass(frozen=True)
+class Fixes:
+    """Positions with their uncertainty. A refused row is NaN and has a reason."""
+
+    position: Array  # (sample, 2) float64 metres
+    radius90_m: Array  # (sample,)
+    # (sample, 3) the 90% ellipse: semi-major and semi-minor axes in metres, and the major
+    # axis's angle in degrees, anticlockwise from +x, in [0, 180)
+    ellipse90: Array
+    stations_used: Array  # (sample, station) bool, in the model's station order
+    refusal: Array  # (sample,) integer `Refusal`
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    def reasons(self) -> list[str | None]:
+        """Each row's reason for having no fix, or None where it has one."""
+        return [REASONS.get(code) for code in self.refusal.tolist()]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Points whose distances mirror the floor's, up to an unknown map. They have no unit."""
+
+    coordinates: Array  # (sample, dimension) float32; NaN where no station was heard

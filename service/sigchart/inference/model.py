@@ -1,0 +1,139 @@
+"""A trained model: a card, ONNX graphs and a few arrays, in a folder or in the database."""
+
+import io
+import json
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from sigchart.arrays import Array
+from sigchart.card import MODEL_FORMAT, Card
+from sigchart.errors import Conflict, InvalidInput
+from sigchart.fixes import Chart, Fixes
+from sigchart.inference.runtime import Graph
+from sigchart.measurements import Measurements
+
+CARD = "card.json"
+# The graphs' input is `cir` (sample, station, tap, 2), with `first_tap_delay_ns` (sample,
+# station) if the card says so, or `path_gain_db` (sample, station; NaN: not heard). All float32.
+CHART = "chart.onnx"  # input -> `chart`
+POSITION = "position.onnx"  # input -> the fields of `Fixes`, by name
+# `position` (sample, 2) float64 -> `path_gain_db` and, for CIRs, `signatures` (sample, station, 6)
+INVERSE = "inverse.onnx"
+ROUND_TRIP = "round_trip.onnx"  # the outputs of the inverse network -> `position`
+# The labels trained on: `id`, `position`, `chosen`, and `held_out_position`, each label's fix
+# by a model that had not seen it (NaN if it was never held out).
+LABELS = "labels.npz"
+KERNEL = "kernel.npz"  # the radio map's kernel settings, for selection
+FILES = (CARD, CHART, POSITION, INVERSE, ROUND_TRIP, LABELS, KERNEL)
+
+
+class Model:
+    """Charts and locates measurements. Each graph is loaded when first used."""
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self.files = dict(files)
+        self.card = _read_card(self.files[CARD])
+        self.station_names = self.card.site.station_names
+        self._graphs: dict[str, Graph] = {}
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        """Open a folder written by `save`, `sigchart fit` or `sigchart models download`."""
+        folder = Path(folder)
+        if not (folder / CARD).is_file():
+            raise InvalidInput(f"{folder} is not a model folder: it has no {CARD}")
+        paths = [folder / name for name in FILES]
+        model = cls({path.name: path.read_bytes() for path in paths if path.exists()})
+        for name in FILES if model.locates else (CHART,):
+            if name not in model.files:
+                raise InvalidInput(f"the model in {folder} is incomplete: {name} is missing")
+        return model
+
+    def save(self, folder: str | Path) -> None:
+        """Write the folder whole or not at all. Only an earlier model there is replaced."""
+        folder = Path(folder).resolve()
+        require_replaceable(folder)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            new = Path(scratch, "new")
+            new.mkdir()
+            for name, content in self.files.items():
+                (new / name).write_bytes(content)
+            if folder.exists():
+                shutil.move(folder, Path(scratch, "old"))
+            new.rename(folder)
+
+    @property
+    def locates(self) -> bool:
+        """Whether the model answers in metres."""
+        return self.card.missing_for_positions is None
+
+    def locate(self, measurements: Measurements) -> Fixes:
+        """Give each measurement a fix, or a reason why it has none."""
+        return Fixes(**self.graph(POSITION)(**self._inputs(measurements)))
+
+    def chart(self, measurements: Measurements) -> Chart:
+        """Give each measurement its chart point."""
+        return Chart(self.graph(CHART)(**self._inputs(measurements))["chart"])
+
+    def expected_signals(self, position: Array) -> dict[str, Array]:
+        """What the inverse network expects each station to receive from (sample, 2) metres."""
+        return self.graph(INVERSE)(position=np.ascontiguousarray(position, np.float64))
+
+    def graph(self, name: str) -> Graph:
+        if name not in self._graphs:
+            self._graphs[name] = Graph(self._file(name))
+        return self._graphs[name]
+
+    def arrays(self, name: str) -> dict[str, Array]:
+        return dict(np.load(io.BytesIO(self._file(name))))
+
+    def _file(self, name: str) -> bytes:
+        if name not in self.files:
+            raise Conflict(f"this model only charts: {self.card.missing_for_positions}")
+        return self.files[name]
+
+    def _inputs(self, measurements: Measurements) -> dict[str, Array]:
+        # A station added since training is unknown to the model, and is left out.
+        batch = measurements.aligned(self.station_names, drop_unknown=True)
+        if self.card.input == "path_gain_db":
+            return {"path_gain_db": batch.gains_db()}
+        if batch.cir is None:
+            raise InvalidInput("this model takes CIRs, but got path gains alone")
+        if batch.cir.shape[2] != self.card.site.taps:
+            raise InvalidInput(f"expected {self.card.site.taps} taps, got {batch.cir.shape[2]}")
+        inputs = {"cir": np.ascontiguousarray(batch.cir)[..., None].view(np.float32)}
+        delays = batch.first_tap_delay_ns
+        if self.card.uses_first_tap_delay:
+            if delays is None:
+                raise InvalidInput("this model was trained with first_tap_delay_ns; send it too")
+            inputs["first_tap_delay_ns"] = delays
+        elif delays is not None and delays.any():
+            raise InvalidInput("this model was trained without first_tap_delay_ns")
+        return inputs
+
+
+def require_replaceable(folder: Path) -> None:
+    """Refuse a place where saving a model would destroy something else."""
+    if folder.exists() and (
+        not folder.is_dir() or any(each.name not in FILES for each in folder.iterdir())
+    ):
+        raise InvalidInput(f"{folder} exists and holds more than a model; choose another folder")
+
+
+def _read_card(content: bytes) -> Card:
+    try:
+        fields = json.loads(content)
+        if fields["format"] > MODEL_FORMAT:
+            raise InvalidInput(
+                f"the model has format {fields['format']}, and this sigchart reads up to "
+                f"{MODEL_FORMAT}; upgrade sigchart"
+            )
+        return Card.model_validate(fields)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InvalidInput(f"{CARD} is not a model card: {error}") from error
