@@ -13,8 +13,8 @@ import numpy as np
 from sigchart.arrays import Array
 from sigchart.card import MODEL_FORMAT, Card
 from sigchart.errors import Conflict, InvalidInput
+from sigchart.features.runtime import Graph
 from sigchart.fixes import Chart, Fixes
-from sigchart.inference.runtime import Graph
 from sigchart.measurements import Measurements
 
 CARD = "card.json"

@@ -17,23 +17,24 @@ BLOCK_ROWS = 32
 class Graph:
     """Runs a graph whose inputs and outputs all have samples on their first axis."""
 
-    def __init__(self, onnx: bytes) -> None:
+    def __init__(self, onnx: bytes, block_rows: int = BLOCK_ROWS) -> None:
         options = onnxruntime.SessionOptions()
         # The default pool spins between requests, at ten times the CPU under light load.
         options.intra_op_num_threads = 1
         options.inter_op_num_threads = 1
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"])
+        self._block_rows = block_rows
         self.inputs: list[str] = [each.name for each in self._session.get_inputs()]
         self.outputs: list[str] = [each.name for each in self._session.get_outputs()]
 
     def __call__(self, **feeds: Array) -> dict[str, Array]:
-        rows = len(feeds[self.inputs[0]])
+        rows, step = len(feeds[self.inputs[0]]), self._block_rows
         blocks = [
             self._session.run(
-                self.outputs, {name: feeds[name][at : at + BLOCK_ROWS] for name in self.inputs}
+                self.outputs, {name: feeds[name][at : at + step] for name in self.inputs}
             )
-            for at in range(0, max(rows, 1), BLOCK_ROWS)
+            for at in range(0, max(rows, 1), step)
         ]
         joined = blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
         return dict(zip(self.outputs, joined, strict=True))

@@ -1,0 +1,56 @@
+"""Operators that the array API lacks, or that ndonnx exports slowly.
+
+Each takes NumPy, JAX or ndonnx arrays, and NumPy arrays as weights beside any of them.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import ndonnx
+import spox.opset.ai.onnx.v21 as op
+
+# A NumPy, JAX or ndonnx array. They share the array API, but no type.
+Tensor = Any
+
+
+def namespace(x: Tensor) -> Any:
+    """The array-API module that `x` belongs to."""
+    return x.__array_namespace__()
+
+
+def is_traced(x: Tensor) -> bool:
+    """Whether `x` is part of a graph that is being exported."""
+    return isinstance(x, ndonnx.Array)
+
+
+def onnx_operator(operator: Callable[..., Any], *tensors: Tensor, **attributes: Any) -> Tensor:
+    """Apply an operator of `spox.opset.ai.onnx.v21`. Several outputs come as a tuple."""
+    result = operator(*(ndonnx.asarray(each).unwrap_spox() for each in tensors), **attributes)
+    if isinstance(result, tuple):
+        return tuple(ndonnx.asarray(each) for each in result)
+    return ndonnx.asarray(result)
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b`. ndonnx's own puts the product in a branch, which hides its shape and is slow."""
+    return onnx_operator(op.matmul, a, b) if is_traced(a) or is_traced(b) else a @ b
+
+
+def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`x @ weight + bias` for a two-axis `x`, in one pass."""
+    return onnx_operator(op.gemm, x, weight, bias) if is_traced(x) else x @ weight + bias
+
+
+def relu(x: Tensor) -> Tensor:
+    """`max(x, 0)`, in the form that runtimes fuse with the layer before."""
+    return onnx_operator(op.relu, x) if is_traced(x) else namespace(x).where(x > 0, x, 0)
+
+
+def pad(x: Tensor, *widths: tuple[int, int]) -> Tensor:
+    """Put zeros before and after each axis of `x`, by one pair of `widths` for each."""
+    if not any(map(any, widths)):
+        return x
+    if not is_traced(x):
+        return namespace(x).pad(x, widths)
+    before, after = zip(*widths, strict=True)
+    return onnx_operator(op.pad, x, [*before, *after])
