@@ -1,0 +1,85 @@
+"""JSON objects of nested lists, as arrays."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+from itertools import chain
+from types import NoneType
+from typing import Any
+
+import numpy as np
+import orjson
+
+from sigchart.arrays import Array
+from sigchart.errors import InvalidInput, TooLarge
+from sigchart.formats.refusals import parsing, require_within, some
+
+# JSON costs about a hundred times more per value than npy, and other requests wait meanwhile.
+MAX_JSON_BYTES = 4 << 20
+MAX_JSON_DEPTH = 4
+_MAX_TEXT_LENGTH = 128
+_TEXT_KEYS = ("device", "label_source", "station_names", "timing", "values", "domain")
+_TIME_KEYS = ("timestamp", "label_time")
+
+
+def json_arrays(body: bytes, keys: Collection[str], max_bytes: int) -> dict[str, Array]:
+    """Parse an object with some of these keys. A null stands for NaN in every value below it."""
+    if len(body) > MAX_JSON_BYTES:
+        raise TooLarge(f"a JSON body may have {MAX_JSON_BYTES:,} bytes; send application/x-npy")
+    try:
+        fields = orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        raise InvalidInput(
+            f"the body is not JSON: {error.msg} at character {error.pos} (for NaN, write null)"
+        ) from error
+    if not isinstance(fields, dict):
+        raise InvalidInput("the body must be a JSON object with `cir` or `path_gain_db`")
+    if unknown := [key for key in fields if key not in keys]:
+        raise InvalidInput(f"unknown keys {some(unknown, 4)}; expected {some(keys, 24)}")
+    arrays = {}
+    for key, value in fields.items():
+        shape, leaves = _flattened(key, value, min(max_bytes, 8 * MAX_JSON_BYTES))
+        all_null = bool(leaves) and leaves.count(None) == len(leaves)
+        if value is not None and not (all_null and key == "position"):
+            arrays[key] = _typed(key, leaves).reshape(shape)
+    return arrays
+
+
+def _flattened(key: str, value: Any, max_bytes: int) -> tuple[list[int], list[Any]]:
+    shape: list[int] = []
+    level = [value]
+    while list in (kinds := set(map(type, level))):
+        if len(shape) == MAX_JSON_DEPTH:
+            raise InvalidInput(f"{key} is nested more than {MAX_JSON_DEPTH} lists deep")
+        lengths = {len(each) for each in level if type(each) is list}
+        if len(lengths) > 1 or kinds - {list, NoneType}:
+            raise InvalidInput(f"{key} is ragged: its lists differ in length on axis {len(shape)}")
+        shape.append(lengths.pop())
+        require_within(4 * len(level) * shape[-1], max_bytes)
+        nulls = [None] * shape[-1]
+        level = list(chain.from_iterable(each or nulls for each in level))
+    return shape, level
+
+
+def _typed(key: str, leaves: list[Any]) -> Array:
+    if key in _TIME_KEYS:
+        with parsing(key):
+            leaves = [_unix_time(each) if type(each) is str else each for each in leaves]
+    kinds = set(map(type, leaves)) - {NoneType}
+    if key in _TEXT_KEYS:
+        names = ["" if each is None else str(each) for each in leaves]
+        if kinds - {str, int} or max(map(len, names), default=0) > _MAX_TEXT_LENGTH:
+            raise InvalidInput(f"{key} must hold text of at most {_MAX_TEXT_LENGTH} characters")
+        require_within(4 * _MAX_TEXT_LENGTH * len(names), 16 * MAX_JSON_BYTES)
+        return np.array(names, str)
+    if key == "label_chosen":
+        if kinds - {bool}:
+            raise InvalidInput(f"{key} must hold true or false")
+        return np.array(leaves, bool)
+    if kinds - {int, float}:
+        raise InvalidInput(f"{key} must hold numbers or null")
+    return np.array(leaves, np.float64)
+
+
+def _unix_time(text: str) -> float:
+    time = datetime.fromisoformat(text)
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()

@@ -1,0 +1,65 @@
+"""How a file is to be read, where it does not say so itself."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from sigchart.read_flags import READ_FLAGS
+from sigchart.site import MAX_STATIONS, MAX_TAPS, Domain, Frozen, Timing, Values
+
+_NUMBER = r" *[-+]?[0-9]{1,12}(\.[0-9]{0,20})? *"
+_AXIS = " *(sample|station|antenna|tap|pair) *"
+
+Text = Annotated[str, Field(min_length=1, max_length=20_000)]
+
+
+def _option(name: str, **limits: Any) -> Any:
+    return Field(None, description=READ_FLAGS[name][1], **limits)
+
+
+class ReadOptions(Frozen):
+    """The same options are the command's flags and the API's query parameters.
+
+    None of them is a path: `stations` is the text of a CSV table, as from `stations_text`.
+    """
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    file_type: Literal["csv", "iq"] | None = _option("file_type")
+    values: Values | None = _option("values")
+    domain: Domain | None = _option("domain")
+    timing: Timing | None = _option("timing")
+    tap_spacing_ns: float | None = _option("tap_spacing_ns", gt=0)
+    taps: int | None = _option("taps", ge=2, le=MAX_TAPS)
+    tap_window: str | None = _option("tap_window", pattern="^[0-9]{1,6}:[0-9]{1,6}$")
+    station_count: int | None = _option("station_count", ge=1, le=MAX_STATIONS)
+    stations: str | None = _option("stations", max_length=200_000)
+    axes: str | None = _option("axes", pattern=f"^{_AXIS}(,{_AXIS}){{0,4}}$")
+    not_heard: str | None = _option("not_heard", pattern=f"^(none|{_NUMBER}(,{_NUMBER}){{0,9}})$")
+    cir_from: Text | None = _option("cir_from")
+    gains_from: Text | None = _option("gains_from")
+    delay_from: Text | None = _option("delay_from")
+    position_from: Text | None = _option("position_from")
+    latitude_from: Text | None = _option("latitude_from")
+    longitude_from: Text | None = _option("longitude_from")
+    origin: str | None = _option("origin", pattern=f"^{_NUMBER},{_NUMBER}$")
+    time_from: Text | None = _option("time_from")
+    time_unit: Literal["s", "ms", "us", "ns"] | None = _option("time_unit")
+    time_format: Text | None = _option("time_format")
+    device_from: Text | None = _option("device_from")
+    station_from: Text | None = _option("station_from")
+    antenna_from: Text | None = _option("antenna_from")
+    snapshot_from: Text | None = _option("snapshot_from")
+    window_s: float | None = _option("window_s", gt=0, le=3600)
+    ignore: Text | None = _option("ignore")
+    columns: Text | None = _option("columns")
+    decimal: Literal[".", ","] | None = _option("decimal")
+    encoding: Text | None = _option("encoding")
+
+
+NO_OPTIONS = ReadOptions()
+
+
+def listed(text: str | None) -> list[str]:
+    """The items of a comma-separated option."""
+    return [item.strip() for item in text.split(",")] if text else []

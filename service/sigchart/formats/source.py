@@ -1,0 +1,151 @@
+"""What every file reader produces, and how that becomes a site and its measurements."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sigchart.arrays import Array
+from sigchart.errors import InvalidInput
+from sigchart.formats.declarations import require_agreement
+from sigchart.formats.geodetic import declared_origin, first_origin, to_metres
+from sigchart.formats.names import is_in_db, plain
+from sigchart.formats.options import ReadOptions, listed
+from sigchart.formats.refusals import parsing, printable
+from sigchart.formats.stations import site_stations
+from sigchart.formats.values import refuse_markers, to_cir, to_gains_db
+from sigchart.formats.variables import Variable
+from sigchart.measurements import Dataset, Measurements, chunk_rows
+from sigchart.site import Site
+
+_OPTION_FIELDS = {"values", "domain", "timing", "tap_spacing_ns"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's samples as they are stored, before their values are interpreted."""
+
+    layout: str
+    # The arguments of `Measurements.checked`, sample axis first. In place of `position` there
+    # may be `degrees`: (sample, 2) latitude and longitude.
+    columns: dict[str, Variable]
+    roles: dict[str, str]  # What each of the file's variables or columns was taken for.
+    unused: list[str]
+    declared: dict[str, Any] = field(default_factory=dict)  # As from `read_declarations`.
+
+    def named(self, *roles: str) -> list[str]:
+        return [name for name, role in self.roles.items() if role in roles]
+
+
+def to_dataset(source: Source, options: ReadOptions, site: Site | None) -> Dataset:
+    """Interpret a source by what it, the options and then the site declare."""
+    columns, declared = dict(source.columns), dict(source.declared)
+    for name, value in options.model_dump(include=_OPTION_FIELDS, exclude_none=True).items():
+        if name in ("values", "domain") and declared.get(name, value) != value:
+            raise InvalidInput(f"the file declares its {name} as {declared[name]}, not {value}")
+        declared[name] = value
+    exported = declared.get("sigchart_site")
+    # The earlier of these supplies what the file leaves out.
+    fields: dict[str, Any] = dict(exported or site or {})
+
+    if origin := declared_origin(options, None):
+        declared["origin"] = origin
+    origin = declared.get("origin") or (site.origin if site else None)
+    if degrees := columns.pop("degrees", None):
+        origin = origin or (None if site else first_origin(degrees.batches()))
+        columns["position"] = degrees.mapped(partial(to_metres, origin=origin))
+
+    if "path_gain_db" in columns:
+        columns["path_gain_db"] = _gains(source, declared, options, site)
+    if "cir" in columns:
+        columns["cir"] = _cirs(source, declared, options, site)
+    links = columns.get("cir") or columns["path_gain_db"]
+    if not links.shape[0]:
+        raise InvalidInput("the file holds no measurements")
+    declared["taps"] = links.shape[2] if "cir" in columns else None
+    if site:
+        require_agreement(declared, site)
+
+    for name in ("tap_spacing_ns", "tap_times_ns", "timing", "values", "domain"):
+        # An export's numbers are plain CIRs, whatever its site's stations send.
+        if name in declared and not (exported and name in ("values", "domain")):
+            fields[name] = declared[name]
+    if "cir" not in columns:
+        fields["tap_times_ns"] = None
+    with parsing("the site that the file describes"):
+        names, stations, origin = site_stations(links.shape[1], declared, options, site, origin)
+        described = Site(
+            **fields | {"stations": stations, "taps": declared["taps"], "origin": origin}
+        )
+
+    def chunks() -> Iterator[Measurements]:
+        step = chunk_rows(described)
+        batches = zip(*(column.slabs(0, step) for column in columns.values()), strict=True)
+        for index, batch in enumerate(batches):
+            arrays: dict[str, Any] = dict(zip(columns, batch, strict=True))
+            yield Measurements.checked(**arrays, stations=names, first_row=index * step)
+
+    return Dataset(described, links.shape[0], chunks)
+
+
+def _markers(options: ReadOptions) -> list[float]:
+    return [float(each) for each in listed(options.not_heard) if each != "none"]
+
+
+def _gains(
+    source: Source, declared: dict[str, Any], options: ReadOptions, site: Site | None
+) -> Variable:
+    # Beside CIRs, `values` describes those, and the gains are in dB.
+    values: Any = "db"
+    if "cir" not in source.columns:
+        named_db = all(map(is_in_db, source.named("gains")))
+        by_site = site.values if site and not site.taps and not named_db else "db"
+        values = declared.get("values", by_site)
+    trusted = options.not_heard == "none" or "sigchart_format" in declared
+
+    def convert(numbers: Array) -> Array:
+        if numbers.dtype.kind in "fiu":
+            markers = np.array(
+                _markers(options), numbers.dtype if numbers.dtype.kind == "f" else float
+            )
+            numbers = np.where(np.isin(numbers, markers), np.nan, numbers)
+        gains = to_gains_db(numbers, values)
+        if not trusted and values in ("db", "complex"):
+            refuse_markers(gains, "pass --not-heard {}")
+        return gains
+
+    return source.columns["path_gain_db"].mapped(convert)
+
+
+def _cirs(
+    source: Source, declared: dict[str, Any], options: ReadOptions, site: Site | None
+) -> Variable:
+    stored, name = source.columns["cir"], printable(next(iter(source.named("cir", "real")), ""))
+    domain = declared.get("domain") or (site.domain if site else None)
+    if domain is None and plain(name) in ("csi", "cfr", "h"):
+        raise InvalidInput(f"{name} may hold taps or subcarriers; pass --domain taps or frequency")
+    domain = domain or "taps"
+    values = declared.get("values") or (site.values if site and site.taps else None)
+    if stored.dtype.kind == "c" or (len(stored.shape) == 4 and domain != "sparse"):
+        if options.values not in (None, "complex"):
+            raise InvalidInput(f"{name} holds complex values, not {options.values}")
+        values = "complex"
+    elif values in (None, "complex"):
+        raise InvalidInput(f"{name} holds real numbers; pass --values magnitude, power or db")
+    grid = site.tap_delays_ns() if site else None
+    taps = options.taps or (site.taps if site else None)
+    if taps and (spacing := declared.get("tap_spacing_ns")):
+        grid = np.arange(taps) * spacing
+    start, stop = map(int, options.tap_window.split(":")) if options.tap_window else (0, None)
+
+    def convert(numbers: Array) -> Array:
+        if (markers := _markers(options)) and numbers.ndim == 3:
+            numbers = np.where(np.isin(numbers, markers).all(2, keepdims=True), np.nan, numbers)
+        cir = to_cir(numbers, values, domain, grid)
+        if stop is not None and not start < stop <= cir.shape[2]:
+            raise InvalidInput(f"--tap-window must lie within the {cir.shape[2]} taps")
+        return cir[..., start:stop]
+
+    return stored.mapped(convert)

@@ -1,0 +1,128 @@
+"""From the numbers that radios send to CIRs and gains. What they are is declared."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sigchart.arrays import Array
+from sigchart.errors import InvalidInput
+from sigchart.site import Domain, Values
+
+# No receiver reports these, but tables use them for "not heard".
+_LOWEST_GAIN_DB, _HIGHEST_GAIN_DB = -200, 100
+_MARKER_GAP_DB = 30
+
+
+def link_name(station: str, antenna: str | int) -> str:
+    """The name of the link that one of a station's several antennas is."""
+    return f"{station}/{antenna}"
+
+
+def to_cir(
+    numbers: ArrayLike, values: Values, domain: Domain, tap_delays_ns: Array | None = None
+) -> Array:
+    """Turn declared values into complex taps (..., tap), for `Measurements.checked`.
+
+    `numbers` has any leading axes, and then:
+
+    - taps or subcarriers, by rising frequency. `complex` values are of a complex type, or real
+      with a last axis of 2. Numbers of a complex type are complex, whatever `values` says.
+    - if `sparse`, (path, 2): a delay in ns after tap 0 and a strength; NaN pads unused paths.
+      They are put on the grid `tap_delays_ns`, as from `Site.tap_delays_ns()`.
+
+    A link that is NaN throughout stays absent. Values without a phase get phase 0.
+    """
+    array = np.asarray(numbers)
+    if array.dtype.kind not in "cfiu" or not array.ndim:
+        raise InvalidInput(f"a CIR must be an array of numbers, not {array.dtype} {array.shape}")
+    if array.dtype.kind == "c" and domain == "taps":
+        return array
+    # Whatever overflows becomes infinite, which `Measurements.checked` refuses by sample.
+    with np.errstate(all="ignore"):
+        if domain == "sparse":
+            return np.sqrt(_on_grid(array, values, tap_delays_ns)).astype(np.complex64)
+        if array.dtype.kind != "c":
+            if values != "complex" and domain == "frequency":
+                raise InvalidInput(f"frequency responses need their phase, but these are {values}")
+            array = _paired(array) if values == "complex" else np.sqrt(_power(array, values))
+        if domain == "frequency":
+            array = _transformed(array)
+        return array.astype(np.complex64, copy=False)
+
+
+def to_gains_db(numbers: Array, values: Values) -> Array:
+    """Turn received strengths into dB. No power at all becomes NaN: not heard."""
+    if numbers.dtype.kind not in "fiu":
+        raise InvalidInput(f"path gains must be real numbers, not {numbers.dtype}")
+    if values in ("db", "complex"):
+        return np.where(numbers == -np.inf, np.nan, numbers)
+    with np.errstate(all="ignore"):
+        power = _power(numbers, values)
+        return 10 * np.log10(np.where(power > 0, power, np.nan))
+
+
+def refuse_markers(gains_db: Array, remedy: str) -> None:
+    """Refuse a whole number, far from any real power and from the rest, such as +100 dB."""
+    extreme = (gains_db >= _HIGHEST_GAIN_DB) | (gains_db <= _LOWEST_GAIN_DB)
+    if extreme.any():
+        marker = float(gains_db[extreme][0])
+        others = gains_db[gains_db != marker]
+        if marker.is_integer() and not (np.abs(others - marker) < _MARKER_GAP_DB).any():
+            raise InvalidInput(
+                f"{marker:+g} dB is not a received power; if it means not heard, "
+                + remedy.format(f"{marker:g}")
+            )
+
+
+def _paired(array: Array) -> Array:
+    if array.ndim < 2 or array.shape[-1] != 2:
+        raise InvalidInput(
+            f"the values are declared complex, but are real, of shape {array.shape}: give them a "
+            "last axis of 2 (real, imaginary), or declare them as magnitude, power or db"
+        )
+    return np.ascontiguousarray(array, np.float32).view(np.complex64)[..., 0]
+
+
+def _power(array: Array, values: Values) -> Array:
+    array = array.astype(np.float64)  # Integer samples would overflow when squared.
+    if values == "db":
+        return 10 ** (array / 10)
+    if (array < 0).any():
+        raise InvalidInput(f"the values are declared as {values}, but some are negative")
+    return array if values == "power" else array**2
+
+
+def _transformed(response: Array) -> Array:
+    missing = np.isnan(response)
+    if not response.shape[-1] or (missing.any(-1) & ~missing.all(-1)).any():
+        raise InvalidInput("some subcarriers are missing; unused ones must be 0")
+    taps = np.fft.ifft(np.fft.ifftshift(response, axes=-1))
+    # An infinite subcarrier turns every tap into NaN, which would pass as an absent link.
+    return np.where(np.isnan(taps) & ~missing, np.inf, taps)
+
+
+def _on_grid(paths: Array, values: Values, grid_ns: Array | None) -> Array:
+    """Share each path's power between its two nearest taps, which keeps energy and mean delay."""
+    if grid_ns is None:
+        raise InvalidInput("sparse paths need a grid: declare taps and tap_spacing_ns")
+    if values == "complex":
+        raise InvalidInput("declare the values of sparse paths as power, magnitude or db")
+    if paths.ndim < 2 or paths.shape[-1] != 2 or paths.dtype.kind == "c":
+        raise InvalidInput(f"sparse paths are real (delay, strength) pairs, not {paths.shape}")
+    delay, power = paths[..., 0].astype(np.float64), _power(paths[..., 1], values)
+    used = ~np.isnan(power) & (power != 0)
+    half_tap = (grid_ns[1] - grid_ns[0]) / 2
+    outside = used & ~((delay >= -half_tap) & (delay <= grid_ns[-1] + half_tap))
+    if outside.any():
+        raise InvalidInput(
+            f"a path at {delay[outside][0]:g} ns is outside the taps, 0 to {grid_ns[-1]:g} ns"
+        )
+    if np.isinf(power).any() or (np.isnan(power) & ~np.isnan(delay)).any():
+        raise InvalidInput("a path has a delay, but no finite strength")
+    taps, links = len(grid_ns), int(np.prod(paths.shape[:-2]))
+    # Rounding keeps a path that is on the grid, but for float error, within one tap.
+    place = np.interp(delay[used], grid_ns, np.arange(taps)).round(3)
+    before = np.minimum(place.astype(np.intp), taps - 2)
+    cell = np.flatnonzero(used) // max(paths.shape[-2], 1) * taps + before
+    late = power[used] * (place - before)
+    profile = np.bincount(np.r_[cell, cell + 1], np.r_[power[used] - late, late], links * taps)
+    return profile.reshape(*paths.shape[:-2], taps)

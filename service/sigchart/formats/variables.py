@@ -1,0 +1,114 @@
+"""Arrays that stay in their file and are read a slab at a time."""
+
+import math
+import tempfile
+import weakref
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from sigchart.arrays import Array
+from sigchart.measurements import CHUNK_BYTES
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An array in a file."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    # Called with an axis and a step; yields the array cut along that axis, `step` at a time.
+    slabs: Callable[[int, int], Iterator[Array]]
+
+    @classmethod
+    def of(cls, array: Array) -> Self:
+        """Wrap an array that is already in memory."""
+
+        def slabs(axis: int, step: int) -> Iterator[Array]:
+            whole = np.atleast_1d(array)
+            return iter(np.split(whole, range(step, whole.shape[axis], step), axis))
+
+        return cls(array.shape, array.dtype, slabs)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def batches(self) -> Iterator[Array]:
+        """Cut along the first axis, into pieces that are small in memory."""
+        row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
+        return self.slabs(0, max(CHUNK_BYTES // max(row_bytes, 1), 1))
+
+    def load(self) -> Array:
+        """Read the whole array."""
+        if not self.size:
+            return np.empty(self.shape, self.dtype)
+        (whole,) = self.slabs(0, self.shape[0] if self.shape else 1)
+        return whole.reshape(self.shape)
+
+    def transposed(self, order: Sequence[int]) -> "Variable":
+        return Variable(
+            tuple(self.shape[axis] for axis in order),
+            self.dtype,
+            lambda axis, step: (slab.transpose(order) for slab in self.slabs(order[axis], step)),
+        )
+
+    def mapped(self, change: Callable[..., Array], *others: "Variable") -> "Variable":
+        """Apply a function to the rows of this variable and of others. Only rows can be cut."""
+        inputs = (self, *others)
+        empty = change(*(np.empty((0, *each.shape[1:]), each.dtype) for each in inputs))
+        return Variable(
+            (self.shape[0], *empty.shape[1:]),
+            empty.dtype,
+            lambda _, step: map(change, *(each.slabs(0, step) for each in inputs)),
+        )
+
+
+class Spool:
+    """Rows gathered batch by batch in a temporary file, which goes when the spool does."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._file = tempfile.SpooledTemporaryFile(1 << 20, dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._starts = [0]
+        # Where each batch lies and its type: the width of text differs between batches.
+        self._batches: list[tuple[int, np.dtype[Any]]] = []
+        self._row_shape: tuple[int, ...] = ()
+
+    def append(self, rows: Array) -> None:
+        self._batches.append((self._file.seek(0, 2), rows.dtype))
+        self._starts.append(self._starts[-1] + len(rows))
+        self._row_shape = rows.shape[1:]
+        self._file.write(rows.tobytes())
+
+    def variable(self) -> Variable:
+        """The rows so far. Only rows can be cut."""
+        rows = self._starts[-1]
+        return Variable(
+            (rows, *self._row_shape),
+            np.result_type(*{dtype for _, dtype in self._batches}),
+            lambda _, step: (self._read(at, min(at + step, rows)) for at in range(0, rows, step)),
+        )
+
+    def take(self, rows: Array) -> Array:
+        """Read the given rows, at least one, in the given order."""
+        wanted, places = np.unique(rows, return_inverse=True)
+        runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
+        return np.concatenate([self._read(run[0], run[-1] + 1) for run in runs])[places]
+
+    def _read(self, start: int, stop: int) -> Array:
+        parts = []
+        while start < stop:
+            batch = bisect_right(self._starts, start) - 1
+            offset, dtype = self._batches[batch]
+            count = min(stop, self._starts[batch + 1]) - start
+            row_bytes = math.prod(self._row_shape) * dtype.itemsize
+            self._file.seek(offset + (start - self._starts[batch]) * row_bytes)
+            part = np.frombuffer(self._file.read(count * row_bytes), dtype)
+            parts.append(part.reshape(count, *self._row_shape))
+            start += count
+        return np.concatenate(parts)

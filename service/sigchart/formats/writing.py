@@ -1,0 +1,111 @@
+"""Write datasets, arrays and tables, each whole or not at all."""
+
+import csv
+import io
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sigchart.arrays import Array
+from sigchart.errors import InvalidInput
+from sigchart.formats.declarations import DATASET_FORMAT
+from sigchart.formats.npy import write_npz
+from sigchart.formats.variables import Spool, Variable
+from sigchart.measurements import Dataset, Measurements
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def write_dataset(
+    dataset: Dataset, path: str | Path, extra_arrays: Mapping[str, ArrayLike] | None = None
+) -> None:
+    """Write a dataset `.npz`, a chunk at a time, that reads back as the same site and rows."""
+    site = dataset.site
+    described: dict[str, Any] = {
+        "sigchart_site": site.model_dump_json(),
+        "station_names": site.station_names,
+        "station_positions": site.station_positions_m(),
+        "timing": site.timing,
+        "tap_spacing_ns": site.tap_spacing_ns,
+        "tap_times_ns": site.tap_times_ns,
+    }
+    with _replacing(path) as file:
+        spools: dict[str, Spool] = defaultdict(lambda: Spool(Path(path).parent))
+        has_cirs = site.taps is not None
+        for chunk in dataset.chunks():
+            has_cirs = chunk.cir is not None
+            for name, column in columns_of(chunk.aligned(site.station_names)).items():
+                spools[name].append(column)
+        variables = {name: spool.variable() for name, spool in spools.items()}
+        if len({variable.shape[0] for variable in variables.values()}) > 1:
+            raise ValueError("the dataset's chunks differ in their columns")
+        own = variables | _variables(described | plain_values(has_cirs))
+        write_npz(file, (_variables(extra_arrays or {}) | own).items())
+
+
+def write_arrays(path: str | Path, arrays: Mapping[str, ArrayLike]) -> None:
+    """Write an `.npz` file at exactly this path."""
+    with _replacing(path) as file:
+        write_npz(file, _variables(arrays).items())
+
+
+def write_table(path: str | Path, columns: Mapping[str, ArrayLike]) -> None:
+    """Write equally long columns as CSV. NaN is an empty cell, and text never becomes a formula."""
+    cells = (map(_cell, np.asarray(column)) for column in columns.values())
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow(map(_cell, columns))
+    table.writerows(zip(*cells, strict=True))
+    with _replacing(path) as file:
+        file.write(text.getvalue().encode())
+
+
+def columns_of(measurements: Measurements) -> dict[str, Array]:
+    """The per-sample arrays, under the keys of the dataset format."""
+    return {name: each for name, each in vars(measurements).items() if isinstance(each, np.ndarray)}
+
+
+def plain_values(has_cirs: bool) -> dict[str, Any]:
+    """The keys that keep converted values from being converted again by a site's declaration."""
+    values = "complex" if has_cirs else "db"
+    return {"sigchart_format": DATASET_FORMAT, "values": values, "domain": "taps"}
+
+
+def _variables(arrays: Mapping[str, Any]) -> dict[str, Variable]:
+    return {
+        name: Variable.of(np.asarray(each)) for name, each in arrays.items() if each is not None
+    }
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
+    return "" if value is None or value != value else str(value)
+
+
+@contextmanager
+def _replacing(path: str | Path) -> Iterator[IO[bytes]]:
+    """A new file that takes the place of `path` once it is complete."""
+    target = Path(path).resolve()
+    try:
+        if target.exists() and not target.is_file():
+            raise InvalidInput(f"cannot write {path}: it is not a file")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".sigchart-") as scratch:
+            new = Path(scratch, "new")
+            with new.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                new.chmod(target.stat().st_mode)
+            new.replace(target)
+    except OSError as error:
+        raise InvalidInput(f"cannot write {path}: {error.strerror}") from error

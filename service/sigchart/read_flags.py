@@ -1,0 +1,41 @@
+"""The options for reading a file, described once for the command and the API.
+
+This module imports nothing, so that the command can list its flags without loading NumPy.
+"""
+
+# Each option of `formats.ReadOptions`: the form of its value, and its description.
+READ_FLAGS: dict[str, tuple[str, str]] = {
+    "file_type": (
+        "csv|iq",
+        "For text or raw int16 I/Q that its content and name do not give away.",
+    ),
+    "values": ("complex|magnitude|power|db", "What the numbers are."),
+    "domain": ("taps|frequency|sparse", "What a link's numbers run over."),
+    "timing": ("toa|tdoa", "Whether delay 0 is the transmit time, or only shared by stations."),
+    "tap_spacing_ns": ("NS", "The time between taps."),
+    "taps": ("N", "Taps per link in raw I/Q, or of the grid that sparse paths are put on."),
+    "tap_window": ("START:STOP", "Keep these taps only, counted from 0."),
+    "station_count": ("N", "Links per sample in raw I/Q."),
+    "stations": ("FILE", "A table of the stations' names and positions."),
+    "axes": ("A,B,...", "The axis order, from sample, station, antenna, tap and pair."),
+    "not_heard": ("N,...|none", "The numbers that stand for a station that heard nothing."),
+    "cir_from": ("NAME[,IMAG]", "The variable or columns with the CIRs; * matches any text."),
+    "gains_from": ("NAME,...", "The variable or columns with received power; * matches any text."),
+    "delay_from": ("NAME", "The variable or column with each first tap's delay in ns."),
+    "position_from": ("NAME|X,Y", "The variable or columns with positions in metres."),
+    "latitude_from": ("NAME", "The variable or column with WGS84 latitudes."),
+    "longitude_from": ("NAME", "The variable or column with WGS84 longitudes."),
+    "origin": ("LAT,LON", "Where a new site's (0, 0) lies. Default: the first position."),
+    "time_from": ("NAME", "The variable or column with times."),
+    "time_unit": ("s|ms|us|ns", "The unit of times that are numbers."),
+    "time_format": ("FORMAT", "The form of dates other than ISO 8601, such as %d/%m/%Y %H:%M:%S."),
+    "device_from": ("NAME", "The variable or column that names the device."),
+    "station_from": ("NAME", "In a long table, the column that names the station."),
+    "antenna_from": ("NAME", "In a long table, the column that names the station's antenna."),
+    "snapshot_from": ("NAME", "In a long table, the column that a snapshot's rows share."),
+    "window_s": ("SECONDS", "In a long table, join a device's rows within this time."),
+    "ignore": ("NAME,...", "Variables or columns to leave out; * matches any text."),
+    "columns": ("NAME,...", "Names for the first columns of a CSV file without a header."),
+    "decimal": (".|,", "The decimal mark of a CSV file."),
+    "encoding": ("NAME", "The text encoding of a CSV file."),
+}
