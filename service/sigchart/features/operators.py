@@ -54,3 +54,10 @@ def pad(x: Tensor, *widths: tuple[int, int]) -> Tensor:
         return namespace(x).pad(x, widths)
     before, after = zip(*widths, strict=True)
     return onnx_operator(op.pad, x, [*before, *after])
+
+
+def smallest(x: Tensor, axis: int) -> Tensor:
+    """The minimum along `axis`, which is kept with length 1."""
+    if is_traced(x):
+        return onnx_operator(op.reduce_min, x, [axis], keepdims=1)
+    return namespace(x).min(x, axis=axis, keepdims=True)

@@ -1,0 +1,68 @@
+"""Fixes for methods that give a position alone: one radius, sized on held-out labels."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from sigchart.arrays import Array
+from sigchart.features.operators import Tensor, matmul, namespace
+from sigchart.fixes import Refusal
+from sigchart.training.data import TrainingData
+from sigchart.training.method import Positioning
+from sigchart.training.outline import inside
+from sigchart.training.signals import Links
+
+MIN_PLACES = 10
+
+
+def missing_labels(data: TrainingData, places: int = MIN_PLACES) -> str | None:
+    """Why the labels are too few to fit and to check a position on, or None if they will do."""
+    if data.folds.groups >= places and any(data.folds.splits()):
+        return None
+    return (
+        f"it needs labels at {places} or more separate positions or stretches of time, and has "
+        f"{data.folds.groups}; add labels and train again"
+    )
+
+
+def quantile90(values: Array) -> float:
+    """The value that one more draw stays under nine times in ten, by split conformal prediction."""
+    rank = math.ceil(0.9 * (len(values) + 1))
+    # Under nine values no rank is high enough, and the largest is stretched.
+    return float(np.sort(values)[min(rank, len(values)) - 1] * max(rank / len(values), 1))
+
+
+def with_constant_radius(
+    data: TrainingData,
+    position: Callable[[Links], Tensor],
+    trainer: Callable[[Array], Array],
+    held_out_position: Array,
+) -> Positioning:
+    """`position` gives (sample, 2) float64; the other arguments are as in `Positioning`."""
+    outline = data.site.outline
+    scored = np.flatnonzero(~np.isnan(held_out_position[:, 0]))
+    held_out_position = held_out_position.copy()
+    for rows in np.array_split(scored, 1 + len(scored) // 1000):
+        held_out_position[rows] = inside(held_out_position[rows], outline)
+    error_m = np.hypot(*(held_out_position - data.position).T)
+    radius_m = quantile90(error_m[data.folds.representative(scored)])
+
+    def fixes(links: Links) -> Mapping[str, Tensor]:
+        xp, heard = namespace(links.heard), links.any_heard()
+        ones = xp.where(heard, xp.asarray(np.float32(1)), np.nan)
+        return {
+            "position": xp.where(heard[:, None], inside(position(links), outline), np.nan),
+            "radius90_m": ones * radius_m,
+            "ellipse90": matmul(ones[:, None], np.float32([[radius_m, radius_m, 0]])),
+            "stations_used": links.heard,
+            "refusal": xp.astype(~heard, xp.int64) * int(Refusal.NO_SIGNAL),
+        }
+
+    return Positioning(
+        fixes,
+        lambda rows: inside(trainer(rows), outline),
+        "calibrated",
+        held_out_position,
+        np.where(np.isnan(error_m), np.nan, radius_m),
+    )

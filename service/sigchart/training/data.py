@@ -1,0 +1,126 @@
+"""A dataset reduced to what training needs. Raw CIRs are only ever held a chunk at a time."""
+
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from sigchart.arrays import Array
+from sigchart.errors import Conflict, InvalidInput
+from sigchart.features.operators import Tensor
+from sigchart.features.runtime import Graph
+from sigchart.measurements import Dataset, Measurements
+from sigchart.progress import Progress, silent
+from sigchart.site import Site
+from sigchart.training.folds import Folds
+from sigchart.training.signals import LinkFunction, Links, Signals
+
+PROBE_ROWS = 64
+# A computed feature larger than this is kept in a temporary file.
+MAX_FEATURE_BYTES = 512 << 20
+_COLUMNS = ("id", "position", "timestamp", "device", "label_chosen", "label_accuracy_m")
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """The rows of a dataset that some station heard. Columns are those of `Measurements`."""
+
+    dataset: Dataset
+    signals: Signals
+    links: Links  # without `shares`: use `compute` for what is made of them
+    probe: Measurements  # the first few rows, raw, to check an exported graph on
+    place: Array  # each row's number in the dataset
+    id: Array
+    position: Array
+    timestamp: Array
+    device: Array
+    label_chosen: Array
+    label_accuracy_m: Array
+
+    @classmethod
+    def read(
+        cls, dataset: Dataset, *, gains_only: bool = False, progress: Progress = silent
+    ) -> Self:
+        signals = Signals.of(dataset, gains_only=gains_only)
+        graph = Graph(signals.export(_compact))
+        parts, probe, done = [], None, 0
+        for chunk in dataset.chunks():
+            progress("reading measurements", done / dataset.rows)
+            columns = graph(**signals.feeds(chunk)) | {key: getattr(chunk, key) for key in _COLUMNS}
+            columns["place"] = np.arange(done, done + len(chunk))
+            done += len(chunk)
+            heard = np.flatnonzero(columns["heard"].any(axis=1))
+            parts.append({key: column[heard] for key, column in columns.items()})
+            if probe is None and len(heard):
+                probe = chunk[heard[:PROBE_ROWS]]
+        if probe is None:
+            raise InvalidInput("no station heard any of the measurements")
+        table = {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
+        links = Links(**{key: table.pop(key) for key in graph.outputs})
+        return cls(dataset, signals, links, probe, **table)
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+    @property
+    def site(self) -> Site:
+        """Without retired stations."""
+        return self.signals.site
+
+    @cached_property
+    def labelled(self) -> Array:
+        """(row,) bool."""
+        return ~np.isnan(self.position[:, 0])
+
+    @cached_property
+    def folds(self) -> Folds:
+        return Folds.assign(self.position, self.timestamp, self.device, self.label_chosen)
+
+    def gains_db(self) -> Array:
+        """(row, station); NaN: not heard."""
+        return np.where(self.links.heard, self.links.gain_db, np.float32(np.nan))
+
+    def require_cirs(self, method: str) -> None:
+        if self.signals.input != "cir":
+            raise InvalidInput(f"method {method} needs CIRs; with path gains use auto or resnet")
+
+    def compute(
+        self, function: LinkFunction, rows: Array | None = None, progress: Progress = silent
+    ) -> dict[str, Array]:
+        """Read the dataset again, through the ONNX graph of `function`.
+
+        `rows` are rising indices, all by default. Each output has those rows on its first axis.
+        """
+        rows = np.arange(len(self)) if rows is None else rows
+        graph, places = Graph(self.signals.export(function)), self.place[rows]
+        results = {
+            name: _allocate((len(rows), *example.shape[1:]), example.dtype)
+            for name, example in graph(**self.signals.feeds(self.probe[:1])).items()
+        }
+        seen, last = 0, 0
+        for chunk in self.dataset.chunks():
+            progress("computing features", seen / self.dataset.rows)
+            first, end = np.searchsorted(places, [seen, seen + len(chunk)])
+            batch = chunk if end - first == len(chunk) else chunk[places[first:end] - seen]
+            if not np.array_equal(batch.id, self.id[rows[first:end]]):
+                break
+            for name, values in graph(**self.signals.feeds(batch)).items():
+                results[name][first:end] = values
+            seen, last = seen + len(chunk), end
+        if last != len(rows):
+            raise Conflict("the measurements changed during training; train again")
+        return results
+
+
+def _compact(links: Links) -> Mapping[str, Tensor]:
+    return {key: part for key, part in vars(links).items() if part is not None and key != "shares"}
+
+
+def _allocate(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    if np.prod(shape) * dtype.itemsize <= MAX_FEATURE_BYTES:
+        return np.empty(shape, dtype)
+    with tempfile.TemporaryFile() as file:
+        return np.memmap(file, dtype, "w+", shape=shape)

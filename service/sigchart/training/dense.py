@@ -1,0 +1,48 @@
+"""Fully connected networks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sigchart.arrays import Array
+from sigchart.features.operators import Tensor, affine, relu
+from sigchart.training.loop import Tree
+
+
+def dense_layer(
+    inputs: int, outputs: int, rng: np.random.Generator, gain: float = 2.0
+) -> tuple[Array, Array]:
+    """Random weights and zero biases. The default gain keeps a ReLU layer's variance."""
+    weight = rng.standard_normal((inputs, outputs), np.float32) * np.float32(np.sqrt(gain / inputs))
+    return weight, np.zeros(outputs, np.float32)
+
+
+@dataclass(frozen=True)
+class DenseResNet:
+    """The active-learning paper's network: 104,162 parameters from 18 gains to a position.
+
+    An input layer, residual blocks of two layers, one plain layer and a linear output.
+    """
+
+    width: int = 120
+    blocks: int = 3
+    block: int = 100
+
+    def initial(self, inputs: int, outputs: int, rng: np.random.Generator) -> Tree:
+        # Each block starts near the identity, and the output near the targets' mean.
+        gains = [2.0, 0.1] * self.blocks + [2.0]
+        return [
+            dense_layer(inputs, self.width, rng),
+            *(dense_layer(self.width, self.width, rng, gain) for gain in gains),
+            dense_layer(self.width, outputs, rng, 0.01),
+        ]
+
+    def forward(self, weights: Tree, inputs: Tensor) -> Tensor:
+        first, *residual, plain, last = weights
+        x = relu(affine(inputs, *first))
+        for inner, outer in zip(residual[::2], residual[1::2], strict=True):
+            x = relu(x + affine(relu(affine(x, *inner)), *outer))
+        return affine(relu(affine(x, *plain)), *last)
+
+    def settled(self, weights: Tree, inputs: Array) -> Tree:
+        return weights

@@ -1,0 +1,105 @@
+"""From a dataset and a recipe to a model: the steps that every method shares."""
+
+import io
+import time
+from collections.abc import Mapping
+
+import numpy as np
+
+from sigchart.arrays import Array
+from sigchart.card import Card, HeldOutError
+from sigchart.features.kernel import fit_kernel
+from sigchart.features.operators import Tensor, namespace
+from sigchart.inference.model import CARD, CHART, KERNEL, LABELS, POSITION, Model
+from sigchart.measurements import Dataset
+from sigchart.progress import Progress, portion, silent
+from sigchart.recipes import Method, Recipe
+from sigchart.training import resnet, spca
+from sigchart.training.data import TrainingData
+from sigchart.training.inverse import inverse_graphs
+from sigchart.training.method import Charting, Positioning, Train
+from sigchart.training.signals import Links
+from sigchart.training.verification import verify
+
+METHODS: dict[Method, Train] = {
+    "auto": resnet.train,
+    "spca": spca.train,
+    "resnet": resnet.train,
+}
+
+
+def fit(dataset: Dataset, recipe: Recipe | None = None, progress: Progress = silent) -> Model:
+    """Train a model. With too few labels it only charts, and its card says what is missing."""
+    started, recipe = time.monotonic(), recipe or Recipe()
+    reading = portion(progress, 0, 0.05)
+    data = TrainingData.read(dataset, gains_only=recipe.gains_only, progress=reading)
+    trained = METHODS[recipe.method](data, recipe, portion(progress, 0.05, 0.85))
+
+    progress("exporting", 0.85)
+    files = {CHART: _chart_graph(data, trained.charting or spca.spca_chart(data, recipe))}
+    positioning = trained.positioning if isinstance(trained.positioning, Positioning) else None
+    if positioning:
+        files |= _position_files(data, positioning)
+        files |= inverse_graphs(data, positioning, recipe.seed, portion(progress, 0.9, 1))
+    card = Card(
+        recipe=recipe,
+        site=data.site,
+        input=data.signals.input,
+        uses_first_tap_delay=data.signals.uses_first_tap_delay,
+        measurements=len(data),
+        labels=int(data.labelled.sum()),
+        training_s=round(time.monotonic() - started, 1),
+        held_out=_held_out_error(data, positioning) if positioning else None,
+        uncertainty=positioning.uncertainty if positioning else None,
+        missing_for_positions=None if positioning else str(trained.positioning),
+        details=dict(trained.details),
+    )
+    progress("done", 1)
+    return Model(files | {CARD: card.model_dump_json(indent=2).encode()})
+
+
+def _chart_graph(data: TrainingData, charting: Charting) -> bytes:
+    def outputs(links: Links) -> Mapping[str, Tensor]:
+        xp = namespace(links.heard)
+        return {"chart": xp.where(links.any_heard()[:, None], charting.chart(links), np.nan)}
+
+    graph = data.signals.export(outputs)
+    expected = {"chart": charting.trainer(np.arange(len(data.probe)))}
+    verify(CHART, graph, data.signals.feeds(data.probe), expected)
+    return graph
+
+
+def _position_files(data: TrainingData, positioning: Positioning) -> dict[str, bytes]:
+    graph = data.signals.export(positioning.fixes)
+    expected = {"position": positioning.trainer(np.arange(len(data.probe)))}
+    verify(POSITION, graph, data.signals.feeds(data.probe), expected)
+    rows = data.labelled
+    labels = {
+        "id": data.id[rows],
+        "position": data.position[rows],
+        "chosen": data.label_chosen[rows],
+        "held_out_position": positioning.held_out_position[rows],
+    }
+    kernel = fit_kernel(data.position[rows], data.gains_db()[rows])
+    return {POSITION: graph, LABELS: _npz(labels), KERNEL: _npz(kernel)}
+
+
+def _held_out_error(data: TrainingData, positioning: Positioning) -> HeldOutError | None:
+    error_m = np.hypot(*(positioning.held_out_position - data.position).T)
+    rows = data.folds.representative(np.flatnonzero(~np.isnan(error_m)))
+    if not len(rows):
+        return None
+    return HeldOutError(
+        labels=len(rows),
+        split=data.folds.description,
+        mean_m=error_m[rows].mean(),
+        median_m=np.median(error_m[rows]),
+        p90_m=np.quantile(error_m[rows], 0.9),
+        covered=np.mean(error_m[rows] <= positioning.held_out_radius90_m[rows]),
+    )
+
+
+def _npz(arrays: Mapping[str, Array]) -> bytes:
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **arrays)
+    return file.getvalue()

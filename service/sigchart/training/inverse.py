@@ -1,0 +1,89 @@
+"""The inverse network, from a position to what stations receive, and the way back."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from sigchart.arrays import Array
+from sigchart.features.export import Input, export
+from sigchart.features.kernel import extent_m
+from sigchart.features.operators import Tensor, matmul, namespace
+from sigchart.inference.model import INVERSE, ROUND_TRIP
+from sigchart.progress import Progress, portion
+from sigchart.training.data import TrainingData
+from sigchart.training.dense import DenseResNet
+from sigchart.training.loop import Schedule
+from sigchart.training.method import Positioning
+from sigchart.training.regressor import Regressor
+from sigchart.training.scaling import fingerprint, flat
+from sigchart.training.signals import Links
+from sigchart.training.verification import verify
+
+NETWORK = DenseResNet(width=96, blocks=1)
+SCHEDULE = Schedule(steps=1500, batch_size=128, learning_rate=5e-3)
+WAVES = 32
+
+
+def inverse_graphs(
+    data: TrainingData, positioning: Positioning, seed: int, progress: Progress
+) -> dict[str, bytes]:
+    """Train and export both halves of the round trip."""
+    rng, known = np.random.default_rng(seed), data.position
+    if positioning.estimated_position is not None:
+        known = np.where(data.labelled[:, None], known, positioning.estimated_position)
+    values = fingerprint(data.links)
+    rows = np.flatnonzero(~np.isnan(known[:, 0]))
+    known, shape, values = known[rows], values.shape[1:], flat(values[rows])
+    schedule = replace(SCHEDULE, steps=int(np.clip(2 * len(rows), 200, SCHEDULE.steps)))
+
+    waves = _Waves(known, rng)
+    codes = waves(known)
+    first_half = portion(progress, 0, 0.5)
+    inverse_network = Regressor.fit(NETWORK, codes, values, schedule, rng, first_half)
+
+    def inverse(position: Tensor) -> dict[str, Tensor]:
+        expected = namespace(position).reshape(inverse_network(waves(position)), (-1, *shape))
+        signatures = {"signatures": expected[..., 1:]} if shape[1] > 1 else {}
+        return {"path_gain_db": expected[..., 0], **signatures}
+
+    if positioning.makes_round_trip:
+        fixes = positioning.fixes
+    else:
+        # The way back is only ever given every link, so that is what it learns from.
+        values = np.where(np.isnan(values), inverse_network.predict(codes), values)
+        network = Regressor.fit(NETWORK, values, known, schedule, rng, portion(progress, 0.5, 1))
+
+        def fixes(links: Links) -> Mapping[str, Tensor]:
+            return {"position": network(flat(fingerprint(links)))}
+
+    def round_trip(path_gain_db: Tensor, signatures: Tensor = None) -> dict[str, Tensor]:
+        heard = ~namespace(path_gain_db).isnan(path_gain_db)
+        return {"position": fixes(Links(heard, path_gain_db, signatures))["position"]}
+
+    probe = known[:: max(len(known) // 32, 1)]
+    expected = inverse(probe)
+    signals: dict[str, Input] = {name: (x.shape[1:], x.dtype) for name, x in expected.items()}
+    graphs = {
+        INVERSE: export(inverse, position=((2,), np.float64)),
+        ROUND_TRIP: export(round_trip, **signals),
+    }
+    verify(INVERSE, graphs[INVERSE], {"position": probe}, expected)
+    verify(ROUND_TRIP, graphs[ROUND_TRIP], expected, round_trip(**expected))
+    return graphs
+
+
+class _Waves:
+    """Adds sines of the position, from which a small network learns shadowing in few steps."""
+
+    def __init__(self, position: Array, rng: np.random.Generator) -> None:
+        self.centre, self.extent_m = position.mean(axis=0), extent_m(position)
+        # Radians across the site. More positions can resolve shorter waves.
+        scale = min(0.4 * np.sqrt(len(np.unique(position, axis=0))), 25)
+        self.numbers = np.float32(scale * rng.standard_normal((2, WAVES)))
+
+    def __call__(self, position: Tensor) -> Tensor:
+        xp = namespace(position)
+        relative = xp.astype((position - self.centre) / self.extent_m, xp.float32)
+        phase = matmul(relative, self.numbers)
+        return xp.concat([relative, xp.sin(phase), xp.cos(phase)], axis=1)
