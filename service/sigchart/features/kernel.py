@@ -77,6 +77,14 @@ def cell_of(position: Array, cell_m: float) -> Array:
     return np.unique(np.floor(position / cell_m) @ np.array([1, 1j]), return_inverse=True)[1]
 
 
+def heard_together(heard: Array) -> list[list[int]]:
+    """Groups of stations that hear the same labels, by (label, station) bool; none is deaf."""
+    groups: dict[bytes, list[int]] = {}
+    for station in np.flatnonzero(heard.any(0)):
+        groups.setdefault(heard[:, station].tobytes(), []).append(station)
+    return list(groups.values())
+
+
 def fit_kernel(position: Array, gains_db: Array) -> dict[str, Array]:
     """Fit one kernel for all stations by marginal likelihood, and give `Kernel.arrays()`.
 
@@ -112,11 +120,9 @@ def _blocks(position: Array, gains_db: Array) -> list[tuple[Array, Array]]:
     # A fixed seed: the same labels must give the same kernel.
     rng = np.random.default_rng(0)
     heard = np.isfinite(gains_db)
-    together: dict[bytes, list[int]] = {}
-    for station in np.flatnonzero(heard.sum(0) >= 3):
-        together.setdefault(heard[:, station].tobytes(), []).append(station)
+    together = heard_together(heard)
     cell_m, blocks = extent_m(position) / CELLS_ACROSS, []
-    for stations in together.values():
+    for stations in together:
         rows = np.flatnonzero(heard[:, stations[0]])
         rows = rows[one_per_cell(position[rows], cell_m)]
         mean = gains_db[np.ix_(rows, stations)].mean(0)

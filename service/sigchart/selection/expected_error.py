@@ -1,0 +1,53 @@
+"""Where on the floor a model is expected to be wrong, and by how much."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from sigchart.arrays import Array
+from sigchart.errors import Conflict
+from sigchart.features.kernel import Kernel
+from sigchart.inference.model import KERNEL, LABELS, Model
+from sigchart.selection.candidates import checked_positions
+from sigchart.selection.kriging import Places, cell_means
+
+# The error grows as this power of the variance of a new reading about the radio map.
+VARIANCE_POWER = 1.0
+# How hard a place is comes from this many held-out places near it, and from the whole site's
+# mean, which counts as this many more.
+LOCAL_PLACES = 16
+PRIOR_PLACES = 8
+
+
+def expected_error_m(model: Model, position: ArrayLike) -> Array:
+    """(sample,) the mean error to expect of a fix at each of (sample, 2) metres."""
+    kernel, labels = Kernel.from_arrays(model.arrays(KERNEL)), model.arrays(LABELS)
+    error_m = np.linalg.norm(labels["held_out_position"] - labels["position"], axis=1)
+    return spread_errors_m(
+        labels["position"], error_m, kernel, checked_positions("position", position)
+    )
+
+
+def spread_errors_m(labelled: Array, error_m: Array, kernel: Kernel, position: Array) -> Array:
+    """Carry the labels' held-out errors (NaN: never held out) to (sample, 2) metres.
+
+    An error has two causes: few labels nearby, which the kernel knows of everywhere, and signals
+    that say little about the place, which shows in the errors of the labels around it.
+    """
+    held_out = np.isfinite(error_m)
+    if not held_out.any():
+        raise Conflict("the model held out no label, so its errors are unknown; add labels")
+    places = Places(labelled, kernel)
+
+    def sparseness(variance_db2: Array) -> Array:
+        return (variance_db2 + kernel.noise_variance_db2) ** VARIANCE_POWER
+
+    tested, place = np.unique(places.of_label[held_out], return_inverse=True)
+    seen_m = cell_means(place, error_m[held_out, None])[:, 0]
+    explained = sparseness(places.around_each_other()[tested].predict()[1])
+    nearest = range(1, min(LOCAL_PLACES, len(tested)) + 1)
+    near = KDTree(places.position[tested]).query(position, k=nearest)[1]
+    difficulty = (seen_m[near].sum(1) + PRIOR_PLACES * seen_m.mean()) / (
+        explained[near].sum(1) + PRIOR_PLACES * explained.mean()
+    )
+    return difficulty * sparseness(places.around(position).predict()[1])

@@ -1,0 +1,110 @@
+"""The table of strategies, and the entry point that checks a request and runs one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sigchart.arrays import Array
+from sigchart.errors import InvalidInput, TooLarge
+from sigchart.features.kernel import Kernel
+from sigchart.inference.model import KERNEL, LABELS, ROUND_TRIP, Model
+from sigchart.selection import baselines
+from sigchart.selection.candidates import MAX_CANDIDATES, checked_positions, clear_of
+from sigchart.selection.query import Query, Strategy
+from sigchart.selection.variance import variance
+
+STRATEGIES: dict[str, Strategy] = {
+    "variance": variance,
+    "round-trip": baselines.round_trip,
+    "coverage": baselines.coverage,
+    "random": baselines.random,
+}
+DEFAULT_STRATEGY = "variance"
+MAX_COUNT = 5000
+# A candidate this close to an open task is that task.
+SAME_PLACE_M = 1e-3
+# What blocks one spot most likely blocks the next.
+UNREACHABLE_RADIUS_M = 1.0
+ROUND_TRIP_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Suggestions:
+    """Places to label, in the order picked."""
+
+    index: Array  # (pick,) rows of the candidates
+    position: Array  # (pick, 2) metres
+    score: Array  # (pick,) higher is better; the unit is the strategy's
+    round_trip_error_m: Array  # (pick,) NaN without a model that answers in metres
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+
+def suggest(
+    candidates: ArrayLike,
+    count: int,
+    *,
+    model: Model | None = None,
+    labelled: ArrayLike | None = None,
+    pending: ArrayLike | None = None,
+    unreachable: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    strategy: str = DEFAULT_STRATEGY,
+    rng: np.random.Generator,
+) -> Suggestions:
+    """Pick `count` of the candidates to label next, or all that are left if they are fewer.
+
+    Places are (row, 2) metres. `labelled` defaults to the labels that the model was trained on.
+    `pending` are open tasks, which count as labels. Nothing is picked near `unreachable` places.
+    `weights` says how much accuracy matters at each candidate; one of weight 0 is never picked.
+    """
+    if strategy not in STRATEGIES:
+        raise InvalidInput(f"unknown strategy {strategy[:40]!r}; choose {', '.join(STRATEGIES)}")
+    if not 1 <= count <= MAX_COUNT:
+        raise InvalidInput(f"count must be between 1 and {MAX_COUNT}, not {count}")
+    candidates = checked_positions("candidates", candidates)
+    if len(candidates) > MAX_CANDIDATES:
+        raise TooLarge(f"{len(candidates)} candidates are over the limit of {MAX_CANDIDATES}")
+    weights = _checked_weights(weights, len(candidates))
+    pending = checked_positions("pending", pending)
+    if labelled is None and model is not None and LABELS in model.files:
+        labelled = model.arrays(LABELS)["position"]
+    known = np.concatenate([checked_positions("labelled", labelled), pending])
+    rows = np.flatnonzero(
+        (weights > 0)
+        & clear_of(candidates, pending, SAME_PLACE_M)
+        & clear_of(candidates, checked_positions("unreachable", unreachable), UNREACHABLE_RADIUS_M)
+    )
+    if not len(rows):
+        return Suggestions(rows, candidates[rows], np.empty(0), np.empty(0))
+
+    place = candidates[rows]
+    kernel, error_m = Kernel.typical(np.concatenate([place, known])), None
+    if model is not None and model.locates:
+        kernel, error_m = Kernel.from_arrays(model.arrays(KERNEL)), round_trip_error_m(model, place)
+    query = Query(place, min(count, len(rows)), known, weights[rows], kernel, error_m)
+    picked, score = STRATEGIES[strategy](query, rng)
+    picked_error_m = np.full(len(picked), np.nan) if error_m is None else error_m[picked]
+    return Suggestions(rows[picked], place[picked], score, picked_error_m)
+
+
+def round_trip_error_m(model: Model, position: Array) -> Array:
+    """(sample,) how far from each position the model puts the signals that it expects there."""
+    network, errors_m = model.graph(ROUND_TRIP), []
+    for block in np.split(position, range(ROUND_TRIP_ROWS, len(position), ROUND_TRIP_ROWS)):
+        located = network(**model.expected_signals(block))["position"]
+        errors_m.append(np.linalg.norm(located - block, axis=1))
+    return np.concatenate(errors_m)
+
+
+def _checked_weights(values: ArrayLike | None, candidates: int) -> Array:
+    if not candidates:
+        raise InvalidInput("there are no candidates")
+    weights = np.ones(candidates) if values is None else np.asarray(values, np.float64)
+    if weights.shape != (candidates,):
+        raise InvalidInput(f"{candidates} candidates need as many weights, not {weights.shape}")
+    if not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
+        raise InvalidInput("weights must be finite and not negative, and one must be above 0")
+    return weights / weights.max()
