@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from sigchart.arrays import Array
+from sigchart.evaluation.metrics import errors_m
 from sigchart.features.operators import Tensor, matmul, namespace
 from sigchart.fixes import Refusal
 from sigchart.training.data import TrainingData
@@ -45,7 +46,7 @@ def with_constant_radius(
     held_out_position = held_out_position.copy()
     for rows in np.array_split(scored, 1 + len(scored) // 1000):
         held_out_position[rows] = inside(held_out_position[rows], outline)
-    error_m = np.hypot(*(held_out_position - data.position).T)
+    error_m = errors_m(held_out_position, data.position)
     radius_m = quantile90(error_m[data.folds.representative(scored)])
 
     def fixes(links: Links) -> Mapping[str, Tensor]:

@@ -1,8 +1,8 @@
 """A dataset reduced to what training needs. Raw CIRs are only ever held a chunk at a time."""
 
 import tempfile
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -21,6 +21,8 @@ from sigchart.training.signals import LinkFunction, Links, Signals
 PROBE_ROWS = 64
 # A computed feature larger than this is kept in a temporary file.
 MAX_FEATURE_BYTES = 512 << 20
+MAX_SAMPLE_ROWS = 20_000
+MAX_SAMPLE_BYTES = 256 << 20
 _COLUMNS = ("id", "position", "timestamp", "device", "label_chosen", "label_accuracy_m")
 
 
@@ -30,7 +32,7 @@ class TrainingData:
 
     dataset: Dataset
     signals: Signals
-    links: Links  # without `shares`: use `compute` for what is made of them
+    links: Links  # without `shares` and `cir`: use `compute` for what is made of them
     probe: Measurements  # the first few rows, raw, to check an exported graph on
     place: Array  # each row's number in the dataset
     id: Array
@@ -87,6 +89,21 @@ class TrainingData:
         if self.signals.input != "cir":
             raise InvalidInput(f"method {method} needs CIRs; with path gains use auto or resnet")
 
+    def magnitude_sample(
+        self, rng: np.random.Generator, progress: Progress = silent
+    ) -> tuple[Array, Array]:
+        """As many random rows as fit in memory, and their (row, station, tap) CIR magnitudes."""
+        row_bytes = 4 * len(self.site.stations) * (self.site.taps or 1)
+        count = min(len(self), MAX_SAMPLE_ROWS, MAX_SAMPLE_BYTES // row_bytes)
+        rows = np.sort(rng.choice(len(self), count, replace=False))
+        return rows, self.feature(self.signals.magnitudes, rows, progress)
+
+    def feature(
+        self, function: Callable[[Links], Tensor], rows: Array, progress: Progress = silent
+    ) -> Array:
+        """`compute` for a function with one output."""
+        return self.compute(lambda links: {"feature": function(links)}, rows, progress)["feature"]
+
     def compute(
         self, function: LinkFunction, rows: Array | None = None, progress: Progress = silent
     ) -> dict[str, Array]:
@@ -110,13 +127,16 @@ class TrainingData:
             for name, values in graph(**self.signals.feeds(batch)).items():
                 results[name][first:end] = values
             seen, last = seen + len(chunk), end
+            if last == len(rows):
+                break
         if last != len(rows):
             raise Conflict("the measurements changed during training; train again")
         return results
 
 
 def _compact(links: Links) -> Mapping[str, Tensor]:
-    return {key: part for key, part in vars(links).items() if part is not None and key != "shares"}
+    parts = vars(replace(links, shares=None, cir=None))
+    return {key: part for key, part in parts.items() if part is not None}
 
 
 def _allocate(shape: tuple[int, ...], dtype: np.dtype) -> Array:

@@ -3,18 +3,20 @@
 import io
 import time
 from collections.abc import Mapping
+from dataclasses import asdict
 
 import numpy as np
 
 from sigchart.arrays import Array
 from sigchart.card import Card, HeldOutError
+from sigchart.evaluation.metrics import ErrorSummary, errors_m
 from sigchart.features.kernel import fit_kernel
 from sigchart.features.operators import Tensor, namespace
 from sigchart.inference.model import CARD, CHART, KERNEL, LABELS, POSITION, Model
 from sigchart.measurements import Dataset
 from sigchart.progress import Progress, portion, silent
 from sigchart.recipes import Method, Recipe
-from sigchart.training import resnet, spca
+from sigchart.training import cir_pca, cir_resnet18, cir_siamese, fssn, pssn, resnet, spca
 from sigchart.training.data import TrainingData
 from sigchart.training.inverse import inverse_graphs
 from sigchart.training.method import Charting, Positioning, Train
@@ -24,7 +26,12 @@ from sigchart.training.verification import verify
 METHODS: dict[Method, Train] = {
     "auto": resnet.train,
     "spca": spca.train,
+    "fssn": fssn.train,
+    "pssn": pssn.train,
     "resnet": resnet.train,
+    "cir-pca": cir_pca.train,
+    "cir-siamese": cir_siamese.train,
+    "cir-resnet18": cir_resnet18.train,
 }
 
 
@@ -85,18 +92,12 @@ def _position_files(data: TrainingData, positioning: Positioning) -> dict[str, b
 
 
 def _held_out_error(data: TrainingData, positioning: Positioning) -> HeldOutError | None:
-    error_m = np.hypot(*(positioning.held_out_position - data.position).T)
+    error_m = errors_m(positioning.held_out_position, data.position)
     rows = data.folds.representative(np.flatnonzero(~np.isnan(error_m)))
     if not len(rows):
         return None
-    return HeldOutError(
-        labels=len(rows),
-        split=data.folds.description,
-        mean_m=error_m[rows].mean(),
-        median_m=np.median(error_m[rows]),
-        p90_m=np.quantile(error_m[rows], 0.9),
-        covered=np.mean(error_m[rows] <= positioning.held_out_radius90_m[rows]),
-    )
+    summary = ErrorSummary.of(error_m[rows], positioning.held_out_radius90_m[rows])
+    return HeldOutError(labels=len(rows), split=data.folds.description, **asdict(summary))
 
 
 def _npz(arrays: Mapping[str, Array]) -> bytes:

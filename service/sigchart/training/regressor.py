@@ -1,5 +1,6 @@
 """A network with the scaling of its inputs and targets, trained on squared error."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Protocol, Self
@@ -12,6 +13,8 @@ from sigchart.features.operators import Tensor
 from sigchart.progress import Progress, silent
 from sigchart.training.loop import Loss, Schedule, Tree, minimise, shuffled
 from sigchart.training.scaling import Scaling, sample_rows
+
+_PART_VALUES = 40_000
 
 
 class Architecture(Protocol):
@@ -100,8 +103,14 @@ class Regressor:
     def predict(self, inputs: Array, rows: Array | None = None) -> Array:
         """Predict `rows` of a large array, or all of it, a few at a time."""
         rows = np.arange(len(inputs)) if rows is None else rows
-        parts = np.array_split(rows, 1 + len(rows) * inputs[0].size // 200_000)
-        return np.concatenate([self(inputs[part]) for part in parts if len(part)])
+        return in_parts(self, inputs, rows)
+
+
+def in_parts(network: Callable[[Array], Array], inputs: Array, rows: Array) -> Array:
+    """Run `rows` of `inputs` through a network, so few at a time that its layers stay small."""
+    step = max(_PART_VALUES // inputs[0].size, 1)
+    starts = range(0, len(rows), step)
+    return np.concatenate([network(inputs[rows[at : at + step]]) for at in starts])
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 from sigchart.arrays import Array
 from sigchart.errors import InvalidInput
 from sigchart.features.export import Input, export
-from sigchart.features.operators import Tensor, namespace, smallest
+from sigchart.features.operators import Tensor, namespace, pad, smallest
 from sigchart.features.signature import energy_shares, signatures, tap_power
 from sigchart.measurements import MAX_DELAY_NS, Dataset, Measurements
 from sigchart.site import Site
@@ -26,6 +26,7 @@ class Links:
     # (sample, station) the delay of tap 0, where windows are cut around the first path. With TDoA
     # timing it counts from the sample's earliest window.
     delay_ns: Tensor = None
+    cir: Tensor = None  # (sample, station, tap, 2) the raw input, for CIRs
 
     def __getitem__(self, rows: slice | Array) -> Self:
         return replace(self, **{k: v[rows] for k, v in vars(self).items() if v is not None})
@@ -97,11 +98,24 @@ class Signals:
         heard, times = energy > 0, self.site.tap_delays_ns()
         gain_db = xp.log(xp.where(heard, energy, 1.0)) * float(10 / np.log(10))
         if self.horizon_ns is None:
-            return Links(heard, gain_db, signatures(shares, times), shares)
+            return Links(heard, gain_db, signatures(shares, times), shares, cir=cir)
         delay_ns = self._delays_ns(first_tap_delay_ns, heard)
         start = xp.clip(delay_ns / self.horizon_ns, -1.0, 1.0)
         features = signatures(shares, times, start=start, length=self.window_ns / self.horizon_ns)
-        return Links(heard, gain_db, features, shares, delay_ns)
+        return Links(heard, gain_db, features, shares, delay_ns, cir)
+
+    def magnitudes(self, links: Links) -> Tensor:
+        """(sample, station, tap) magnitudes of CIRs with unit energy, on one time axis."""
+        xp, shares = namespace(links.shares), links.shares
+        if self.horizon_ns is not None:
+            # The taps are spread over the horizon, and take the energy that arrives within each.
+            taps, ends = shares.shape[2], np.linspace(0, self.horizon_ns, shares.shape[2] + 1)
+            place = (np.float32(ends) - links.delay_ns[..., None]) * (taps / self.window_ns)
+            index = xp.astype(xp.clip(xp.round(place), 0.0, float(taps)), xp.int64)
+            arrived = xp.cumulative_sum(pad(shares, (0, 0), (0, 0), (1, 0)), axis=2)
+            arrived = xp.take_along_axis(arrived, index, axis=2)
+            shares = xp.reshape(arrived[..., 1:] - arrived[..., :-1], (-1, *shares.shape[1:]))
+        return xp.sqrt(shares)
 
     def export(self, function: LinkFunction) -> bytes:
         """The ONNX graph from raw input to the outputs of `function`."""

@@ -14,10 +14,9 @@ from sigchart.training.signals import Links
 
 
 def train(data: TrainingData, recipe: Recipe, progress: Progress) -> Trained:
-    progress("charting", 0)
     charting = spca_chart(data, recipe)
     details = {"features": _features(data, recipe), "components": recipe.components or 2}
-    return Trained(aligned(data, charting), charting, details)
+    return Trained(aligned(data, charting, progress), charting, details)
 
 
 def spca_chart(data: TrainingData, recipe: Recipe) -> Charting:

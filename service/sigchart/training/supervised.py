@@ -1,6 +1,6 @@
 """Training a position network on the labels: once to validate, then on all of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
 import numpy as np
@@ -11,13 +11,15 @@ from sigchart.features.operators import Tensor
 from sigchart.progress import Progress, portion
 from sigchart.training.calibration import with_constant_radius
 from sigchart.training.data import TrainingData
+from sigchart.training.folds import Folds
 from sigchart.training.loop import Schedule, count_weights
 from sigchart.training.method import Positioning
 from sigchart.training.regressor import Architecture, Regressor
 from sigchart.training.signals import Links
 
-# Each fold costs a training run, so folds are used only until this many labels are scored.
-ENOUGH_HELD_OUT = 30
+# Each fold costs a training run, so folds are used only until this much is held out.
+ENOUGH_LABELS = 30
+ENOUGH_GROUPS = 8
 
 
 def train_position_network(
@@ -29,15 +31,9 @@ def train_position_network(
     progress: Progress,
 ) -> tuple[Positioning, dict[str, JsonValue]]:
     """Train a network from `features` of the links to a position, and say how for the card."""
-
-    def of_rows(rows: Array) -> Array:
-        return data.compute(lambda links: {"inputs": features(links)}, rows)["inputs"]
-
     rng, rows = np.random.default_rng(seed), np.flatnonzero(data.labelled)
-    inputs, targets = of_rows(rows), data.position[rows]
-    splits = list(data.folds.splits())
-    scored = np.cumsum([len(test) for _, test in splits])
-    splits = splits[: np.searchsorted(scored, ENOUGH_HELD_OUT) + 1]
+    inputs, targets = data.feature(features, rows, portion(progress, 0, 0)), data.position[rows]
+    splits = list(_enough_splits(data.folds))
 
     def fitted(run: int, train: Array) -> Regressor:
         part = portion(progress, run / (len(splits) + 1), (run + 1) / (len(splits) + 1))
@@ -51,7 +47,17 @@ def train_position_network(
     positioning = with_constant_radius(
         data,
         lambda links: network(features(links)),
-        lambda rows: network.predict(of_rows(rows)),
+        lambda rows: network.predict(data.feature(features, rows)),
         held_out,
     )
     return positioning, asdict(schedule) | {"parameters": count_weights(network.weights)}
+
+
+def _enough_splits(folds: Folds) -> Iterator[tuple[Array, Array]]:
+    scored = np.empty(0, int)
+    for train, test in folds.splits():
+        yield train, test
+        scored = np.r_[scored, test]
+        used = folds.representative(scored)
+        if len(used) >= ENOUGH_LABELS and len(np.unique(folds.group[used])) >= ENOUGH_GROUPS:
+            return

@@ -1,0 +1,1 @@
+"""Judging charts and positions against the truth. Only `figures` imports matplotlib."""

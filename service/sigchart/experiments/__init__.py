@@ -1,0 +1,1 @@
+"""Evaluations and benchmarks: they train or load models, and write tables and figures."""
