@@ -16,7 +16,7 @@ from sigchart.inference.model import CARD, CHART, KERNEL, LABELS, POSITION, Mode
 from sigchart.measurements import Dataset
 from sigchart.progress import Progress, portion, silent
 from sigchart.recipes import Method, Recipe
-from sigchart.training import cir_pca, cir_resnet18, cir_siamese, fssn, pssn, resnet, spca
+from sigchart.training import auto, cir_pca, cir_resnet18, cir_siamese, fssn, pssn, resnet, spca
 from sigchart.training.data import TrainingData
 from sigchart.training.inverse import inverse_graphs
 from sigchart.training.method import Charting, Positioning, Train
@@ -24,7 +24,7 @@ from sigchart.training.signals import Links
 from sigchart.training.verification import verify
 
 METHODS: dict[Method, Train] = {
-    "auto": resnet.train,
+    "auto": auto.train,
     "spca": spca.train,
     "fssn": fssn.train,
     "pssn": pssn.train,

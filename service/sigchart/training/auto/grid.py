@@ -1,0 +1,92 @@
+"""The floor grid that every estimator scores: square cells, grouped in square tiles."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from sigchart.arrays import Array
+from sigchart.errors import InvalidInput
+from sigchart.features.kernel import extent_m, one_per_cell
+from sigchart.site import Polygon
+
+# Serving scores every tile, then the cells of the best few. This many tiles balances the two.
+TILES = 600
+TILE_SIDES = (4, 7)
+# The floor reaches this share of the site's extent from a label, or further if labels are few.
+REACH = 0.1
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Coordinates are metres from `origin`, so that float32 holds them on any map."""
+
+    origin: Array  # (2,) float64
+    cell_m: float
+    cells: Array  # (tile, cell, 2) float32 centres
+    on_floor: Array  # (tile, cell) bool
+
+    @classmethod
+    def over(
+        cls, position: Array, cell_m: float, max_cells: int, outline: Polygon | None = None
+    ) -> Self:
+        """Cover the floor around (label, 2) positions, with larger cells if there are too many."""
+        low, high = position.min(axis=0), position.max(axis=0)
+        origin, extent = (low + high) / 2, extent_m(position)
+        places = position[one_per_cell(position, cell_m)] - origin
+        reach_m = extent * max(REACH, 1.5 / math.sqrt(len(places)))
+        # The box around n scattered labels falls short of their floor by about 1 / n a side.
+        half = (high - low) * (0.5 + 1 / len(places)) + cell_m / 4
+        cell_m = max(cell_m, math.sqrt(half.prod() / max_cells / 8))
+        tree = KDTree(places)
+        while True:
+            cells = _tiled(half, cell_m)
+            near = tree.query(cells.mean(axis=1))[0] <= reach_m + np.ptp(cells[0])
+            cells = cells[near]
+            if cells[..., 0].size <= max_cells or len(cells) == 1:
+                break
+            cell_m *= 1.02 * math.sqrt(cells[..., 0].size / max_cells)
+        on_floor = (np.abs(cells) <= half).all(axis=-1)
+        if outline is not None:
+            points = shapely.points(cells + origin)
+            on_floor &= shapely.dwithin(shapely.Polygon(outline), points, cell_m / 2)
+        used = on_floor.any(axis=1)
+        if not used.any():
+            raise InvalidInput("the labels lie outside the site's outline; correct one of the two")
+        return cls(origin, cell_m, np.float32(cells[used]), on_floor[used])
+
+    @property
+    def points(self) -> Array:
+        """(tile x cell, 2) every centre, tile after tile."""
+        return self.cells.reshape(-1, 2)
+
+    def nearest(self, position: Array) -> Array:
+        """The indices into `points` for (sample, 2) grid coordinates."""
+        return self._tree.query(position)[1]
+
+    def tiled(self, values: Array) -> Array:
+        """(tile x cell, ...) values as a float32 table (tile, ..., cell)."""
+        table = values.reshape(*self.on_floor.shape, *values.shape[1:])
+        return np.ascontiguousarray(np.moveaxis(table, 1, -1), np.float32)
+
+    def tile_means(self, table: Array) -> Array:
+        """A table (tile, ..., cell) averaged over the floor of each tile: (tile, ..., 1)."""
+        shares = np.float32(self.on_floor / self.on_floor.sum(axis=1, keepdims=True))
+        return np.einsum("t...c,tc->t...", table, shares)[..., None]
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.points)
+
+
+def _tiled(half: Array, cell_m: float) -> Array:
+    """(tile, cell, 2) centres that cover the box from -`half` to `half`."""
+    counts = np.ceil(2 * half / cell_m).astype(int)
+    side = int(np.clip(math.ceil(math.sqrt(counts.prod() / TILES)), *TILE_SIDES))
+    corners = np.indices(-(-counts // side)).reshape(2, -1).T * side
+    within = np.indices((side, side)).reshape(2, -1).T
+    return (corners[:, None] + within - (counts - 1) / 2) * cell_m

@@ -1,0 +1,183 @@
+"""From pooled scores to a fix: its position, its 90% radius and ellipse, or a refusal."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+
+from sigchart.arrays import Array
+from sigchart.features.operators import Tensor, affine, matmul, namespace, smallest
+from sigchart.features.search import largest, softmax
+from sigchart.fixes import Refusal
+from sigchart.training.auto.estimators import Evidence
+from sigchart.training.auto.pool import Pool
+from sigchart.training.calibration import quantile90
+
+# A posterior's own shape overstates how long and thin the errors are.
+ELONGATION = 0.8
+# The slopes of the log radius in `Uncertainty.clues`, where held-out rows say nothing else.
+USUAL_SLOPES = np.array([0.4, 0.2, 0.0])
+# The 90% radius of a round Gaussian, over its root mean square error.
+GAUSSIAN_RADIUS = math.sqrt(math.log(10))
+MAX_REQUIRED_STATIONS = 3
+# White noise's quietest stretch holds more than this share of its peak.
+NOISE_LIKE = 0.04
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Where the pooled estimators put each measurement. Arrays are (sample, 1) unless noted."""
+
+    position: Tensor  # (sample, 2) grid coordinates
+    # (sample, 3) the variance along one axis on average, half of xx - yy, and xy
+    moments: Tensor
+    stations: Tensor  # how many heard it
+    fit: Tensor  # the radio maps' score for each heard link, at their best cell
+    noise: Tensor  # the cleanest link's noise, as a share of its peak; 0 for path gains
+
+    @classmethod
+    def of(cls, pool: Pool, maps: Collection[str], evidence: Evidence) -> Self:
+        """`maps` names the estimators that are likelihoods of the links."""
+        xp, heard, found = namespace(evidence["heard"]), evidence["heard"], pool.shortlist(evidence)
+        count, cell_m = found.cells.shape[1], pool.grid.cell_m
+        likelihood = reduce(add, (v for k, v in found.scores.items() if k in maps), found.floor)
+        total = reduce(add, (v for k, v in found.scores.items() if k not in maps), likelihood)
+        share = softmax(xp.reshape(total, (-1, 1, count)))
+        cells = xp.permute_dims(found.cells, (0, 2, 1))
+        position = xp.sum(cells * share, axis=2, keepdims=True)
+        away = cells - position
+        # One step towards the geometric median, which leaves the gap between two likely places.
+        pull = share / xp.sqrt(xp.sum(away * away, axis=1, keepdims=True) + cell_m**2)
+        step = xp.sum(away * pull, axis=2, keepdims=True) / xp.sum(pull, axis=2, keepdims=True)
+        position, away = position + step, away - step
+        covariance = matmul(away * share, xp.permute_dims(away, (0, 2, 1)))
+        mixing = np.float32([[0.5, 0.5, 0], [0, 0, 1], [0, 0, 0], [0.5, -0.5, 0]])
+        moments = affine(
+            xp.reshape(covariance, (-1, 4)), mixing, np.float32([cell_m**2 / 12, 0, 0])
+        )
+        stations = xp.sum(heard, axis=1, keepdims=True)
+        best = largest(xp.reshape(likelihood, (-1, count)), axis=1)
+        if "noise" in evidence:
+            noise = smallest(xp.reshape(evidence["noise"], (-1, heard.shape[1])) - heard, 1) + 1.0
+        else:
+            noise = stations * 0.0
+        return cls(
+            xp.reshape(position, (-1, 2)), moments, stations, best / (stations + 1e-6), noise
+        )
+
+    @classmethod
+    def concatenate(cls, parts: Collection[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def __getitem__(self, rows: Array) -> Self:
+        return replace(self, **{name: values[rows] for name, values in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The radius is a power law of the posterior's spread, of lost stations and of a poor fit."""
+
+    usual_stations: float
+    usual_fit: float
+    fit_spread: float
+    slopes: Array
+    intercept: float = 0.0
+    ellipse_scale: float = 1.0
+
+    @classmethod
+    def calibrate(
+        cls, usual: Posterior, misses: Array, thinned: Posterior, thinned_misses: Array
+    ) -> Self:
+        """From held-out rows, whole and with stations taken away, and their (row, 2) errors."""
+        low, middle = np.quantile(usual.fit, [0.1, 0.5]).tolist()
+        law = cls(float(np.median(usual.stations)), middle, middle - low + 1e-3, USUAL_SLOPES)
+        clues = law.clues(Posterior.concatenate([usual, thinned]))
+        errors = np.hypot(*np.concatenate([misses, thinned_misses]).T) + 1e-9
+        centre, size = clues.mean(axis=0), errors.mean()
+
+        def loss(terms: Array) -> float:
+            excess = errors - size * np.exp(terms[0] + (clues - centre) @ terms[1:])
+            pinball = np.maximum(0.9 * excess, -0.1 * excess).sum() / size
+            return pinball + 10 * np.sum(np.square(terms[1:] - USUAL_SLOPES))
+
+        bounds = [(None, None), (0, 0.7), (0, 1), (0, 0.3)]
+        best = minimize(loss, np.r_[0.7, USUAL_SLOPES], method="Powell", bounds=bounds)
+        law = replace(law, slopes=best.x[1:])
+        ratios = errors[: len(misses)] / law.radius(usual)[:, 0]
+        law = replace(law, intercept=math.log(quantile90(ratios)))
+        major, minor, angle = law.ellipse(usual, law.radius(usual)).T
+        turned = misses @ np.array([1, 1j]) * np.exp(-1j * np.radians(angle))
+        scale = quantile90(np.hypot(turned.real / major, turned.imag / minor))
+        return replace(law, ellipse_scale=max(scale, 0.5))
+
+    def clues(self, posterior: Posterior) -> Tensor:
+        """(sample, 3)."""
+        xp = namespace(posterior.fit)
+        lost = xp.clip(self.usual_stations / (posterior.stations + 1e-6), min=1.0)
+        misfit = xp.clip((self.usual_fit - posterior.fit) / self.fit_spread, -2.0, 4.0)
+        logs = xp.log(xp.concat([posterior.moments[:, :1], lost], axis=1))
+        return xp.concat([logs, misfit], axis=1)
+
+    def radius(self, posterior: Posterior) -> Tensor:
+        """(sample, 1) metres."""
+        slopes, intercept = np.float32(self.slopes[:, None]), np.float32([self.intercept])
+        return namespace(posterior.fit).exp(affine(self.clues(posterior), slopes, intercept))
+
+    def ellipse(self, posterior: Posterior, radius: Tensor) -> Tensor:
+        """(sample, 3) as in `Fixes`."""
+        xp = namespace(radius)
+        mean, along, across = (posterior.moments[:, at : at + 1] for at in range(3))
+        length = xp.sqrt(along * along + across * across) + 1e-20
+        signs = np.float32([[1, -1]]) * ELONGATION * self.ellipse_scale**2
+        axes = radius * xp.sqrt(length / mean * signs + self.ellipse_scale**2)
+        angle = xp.acos(xp.clip(along / length, -1.0, 1.0)) * (90 / math.pi)
+        return xp.concat([axes, xp.where(across < 0, 179.9999 - angle, angle)], axis=1)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Where a measurement is clearly unusable: far beyond anything among the held-out rows."""
+
+    min_stations: int
+    min_fit: float
+    max_noise: float
+
+    @classmethod
+    def of(cls, usual: Posterior, thinned: Posterior) -> Self:
+        both = Posterior.concatenate([usual, thinned])
+        fewest = math.ceil(np.quantile(usual.stations, 0.01) / 2)
+        worst, middle = np.quantile(usual.fit, [0.01, 0.5]).tolist()
+        margin = 1.5 + 30 / len(usual.fit)
+        return cls(
+            int(np.clip(fewest, 1, MAX_REQUIRED_STATIONS)),
+            worst - margin * (middle - worst) - 0.1,
+            max(1.5 * float(np.quantile(both.noise, 0.995)), NOISE_LIKE),
+        )
+
+    def refusal(self, posterior: Posterior) -> Tensor:
+        """(sample, 1) `Refusal` numbers."""
+        xp, stations = namespace(posterior.fit), posterior.stations
+        # Written so that a NaN, from values beyond float32, is refused too.
+        familiar = (posterior.fit > self.min_fit) & (posterior.noise < self.max_noise)
+        code = xp.astype(~familiar, xp.int64) * int(Refusal.UNFAMILIAR)
+        code = xp.where(stations < self.min_stations, int(Refusal.TOO_FEW_STATIONS), code)
+        return xp.where(stations < 1, int(Refusal.NO_SIGNAL), code)
+
+
+def fixes(
+    posterior: Posterior, position: Tensor, uncertainty: Uncertainty, limits: Limits
+) -> Mapping[str, Tensor]:
+    """The fields of `Fixes` but `stations_used`. `position` is in the site's coordinates."""
+    xp, refusal = namespace(position), limits.refusal(posterior)
+    given, radius = refusal == 0, uncertainty.radius(posterior)
+    return {
+        "position": xp.where(given, position, np.nan),
+        "radius90_m": xp.reshape(xp.where(given, radius, np.nan), (-1,)),
+        "ellipse90": xp.where(given, uncertainty.ellipse(posterior, radius), np.nan),
+        "refusal": xp.reshape(refusal, (-1,)),
+    }

@@ -1,0 +1,130 @@
+"""Pooling estimators: coarse to fine, with weights that minimise the held-out error."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import add
+
+import numpy as np
+from scipy.optimize import minimize
+
+from sigchart.arrays import Array
+from sigchart.features.operators import Tensor, namespace
+from sigchart.features.search import rows_of, softmax, top
+from sigchart.training.auto.estimators import Estimator, Evidence
+from sigchart.training.auto.grid import Grid
+
+# About this many cells, in the best tiles, get a fine score.
+CANDIDATES = 400
+OFF_FLOOR = -1e9
+BLOCK_LINKS = 1000
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """The cells that were scored finely for each measurement."""
+
+    cells: Tensor  # (sample, candidate, 2) grid coordinates
+    scores: Mapping[str, Tensor]  # weighted, each (sample, tile, 1, cell)
+    floor: Tensor  # shaped as the scores: 0, or `OFF_FLOOR`
+
+    def total(self) -> Tensor:
+        """(sample, 1, candidate)."""
+        total = reduce(add, self.scores.values(), self.floor)
+        return namespace(total).reshape(total, (-1, 1, self.cells.shape[1]))
+
+
+@dataclass(frozen=True)
+class Pool:
+    """A weighted product of the estimators' likelihoods."""
+
+    grid: Grid
+    estimators: Mapping[str, Estimator]
+    weights: Mapping[str, float]  # an estimator without one is not used
+
+    def shortlist(self, evidence: Evidence) -> Shortlist:
+        xp, (tile_count, cells, _) = namespace(evidence["heard"]), self.grid.cells.shape
+        count = min(CANDIDATES // cells, tile_count)
+        scorers = {
+            name: self.estimators[name].scorer(evidence, weight)
+            for name, weight in self.weights.items()
+        }
+        coarse = reduce(add, (score(None) for score in scorers.values()))
+        tiles = top(xp.reshape(coarse, (-1, tile_count)), count)
+        centres = xp.reshape(rows_of(self.grid.cells, tiles), (-1, count * cells, 2))
+        scores = {name: score(tiles) for name, score in scorers.items()}
+        return Shortlist(centres, scores, rows_of(self._floor, tiles))
+
+    @cached_property
+    def _floor(self) -> Array:
+        return np.float32(~self.grid.on_floor[:, None] * OFF_FLOOR)
+
+
+def blocks(evidence: Evidence, rows: Array) -> Iterator[Evidence]:
+    """The `rows` of NumPy evidence, few enough at a time for their scores to stay in cache."""
+    step = max(BLOCK_LINKS // 4 // evidence["heard"].shape[1], 1)
+    for start in range(0, len(rows), step):
+        yield {name: values[rows[start : start + step]] for name, values in evidence.items()}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Held-out rows, with each estimator's unweighted scores on the same candidate cells."""
+
+    names: tuple[str, ...]
+    scores: Array  # (row, estimator, candidate)
+    floor: Array  # (row, candidate)
+    misses: Array  # (row, candidate, 2) from the label to each candidate
+
+    @classmethod
+    def of(cls, parts: list[Shortlist], weights: Mapping[str, float], truth: Array) -> "Trial":
+        def joined(arrays: list[Array]) -> Array:
+            return np.concatenate(arrays).reshape(len(truth), -1)
+
+        scores = [joined([part.scores[name] for part in parts]) / weights[name] for name in weights]
+        cells = np.concatenate([part.cells for part in parts])
+        stacked = np.stack(scores, axis=1)
+        return cls(
+            tuple(weights),
+            stacked - stacked.max(axis=2, keepdims=True),
+            joined([part.floor for part in parts]),
+            cells - np.float32(truth[:, None]),
+        )
+
+    def errors(self, weights: Mapping[str, float]) -> Array:
+        """(row,) metres."""
+        return self._errors(self._vector(weights))[0]
+
+    def best_weights(
+        self, start: Mapping[str, float], guess: Mapping[str, float] | None = None
+    ) -> dict[str, float]:
+        """Weights for the estimators of `start`, which they stay near if the rows are few."""
+        prior, free = np.log(list(start.values())), [self.names.index(name) for name in start]
+
+        def loss(logs: Array) -> tuple[float, Array]:
+            weights = self._vector(dict(zip(start, np.exp(logs), strict=True)))
+            errors, slopes = self._errors(weights)
+            # One wrong label, or a far guess between two likely places, should not decide.
+            eased, pull = np.log1p(errors / (4 * usual)), logs - prior
+            gradient = (4 / (4 * usual + errors) @ slopes * weights)[free]
+            return 4 * float(eased.sum()) + pull @ pull / 2, gradient + pull
+
+        usual = float(np.median(self.errors(start))) + 1e-6
+        bounds = np.column_stack([prior - 5, prior + 2.5])
+        first = np.log([(guess or start)[name] for name in start])
+        options = {"maxfun": 20, "ftol": 2e-4}
+        best = minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        return dict(zip(start, np.exp(best.x).tolist(), strict=True))
+
+    def _vector(self, weights: Mapping[str, float]) -> Array:
+        return np.float32([weights.get(name, 0) for name in self.names])
+
+    def _errors(self, weights: Array) -> tuple[Array, Array]:
+        """The posterior mean's error, and (row, estimator) its slope in each weight."""
+        total = weights @ self.scores + self.floor
+        # The floor keeps subnormal numbers, which are very slow, out of the products.
+        share = softmax(np.maximum(total - total.max(axis=1, keepdims=True), -40))
+        miss = (share[:, None] @ self.misses)[:, 0]
+        errors = np.hypot(*miss.T) + 1e-9
+        outward = (self.misses @ (miss / errors[:, None])[..., None])[..., 0] - errors[:, None]
+        return errors, (self.scores @ (share * outward)[..., None])[..., 0]

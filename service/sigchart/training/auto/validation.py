@@ -1,0 +1,117 @@
+"""Cross-validation: each example is scored by estimators made without its fold."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from pydantic import JsonValue
+
+from sigchart.arrays import Array
+from sigchart.progress import Progress, silent
+from sigchart.training.auto.candidates import Candidates
+from sigchart.training.auto.estimators import Estimator, Evidence
+from sigchart.training.auto.head import Posterior
+from sigchart.training.auto.pool import Pool, Trial, blocks
+
+# An estimator stays if the held-out error is this much larger without it.
+MIN_GAIN = 0.01
+# A label is wrong if its links fit its place this many deviations worse than usual, and its fix
+# lies this many median errors away.
+WRONG_FIT, WRONG_DISTANCE = 4.0, 6.0
+MAX_WRONG = 0.1
+
+
+@dataclass(frozen=True)
+class Validation:
+    candidates: Candidates
+    evidence: Evidence
+    truth: Array  # (example, 2) grid coordinates
+    progress: Progress = silent
+    _made: dict[tuple[str, int], Estimator] = field(default_factory=dict)
+
+    def posterior(
+        self, weights: Mapping[str, float], rows: Array, heard: Array | None = None
+    ) -> Posterior:
+        """Of the examples `rows`. `heard` (example, station) stands in for their own."""
+        evidence = self.evidence if heard is None else {**self.evidence, "heard": heard}
+        parts = [
+            Posterior.of(pool, self.candidates.maps, block)
+            for pool, block in self._blocks(weights, evidence, rows)
+        ]
+        return Posterior.concatenate(parts)[np.argsort(self._by_fold(rows))]
+
+    def trial(self, weights: Mapping[str, float], rows: Array) -> Trial:
+        parts = [
+            pool.shortlist(block) for pool, block in self._blocks(weights, self.evidence, rows)
+        ]
+        return Trial.of(parts, weights, self.truth[rows[self._by_fold(rows)]])
+
+    def wrong_labels(self, weights: Mapping[str, float], typical: Array) -> Array:
+        """The examples whose links plainly come from elsewhere, given some `typical` ones."""
+        residuals = np.hstack([each.residual for each in self.candidates.maps.values()])
+        misfit = np.ma.masked_invalid(np.log1p(residuals)).mean(axis=1).filled(0)
+        excess = misfit - np.median(misfit)
+        suspects = np.flatnonzero(excess > WRONG_FIT * 1.48 * np.median(np.abs(excess)))
+        if not len(suspects):
+            return suspects
+        rows = np.r_[suspects, typical]
+        errors = np.hypot(*(self.posterior(weights, rows).position - self.truth[rows]).T)
+        wrong = suspects[
+            errors[: len(suspects)] > WRONG_DISTANCE * np.median(errors[len(suspects) :])
+        ]
+        return wrong[np.argsort(-misfit[wrong])[: int(MAX_WRONG * len(misfit))]]
+
+    def _by_fold(self, rows: Array) -> Array:
+        return np.argsort(self.candidates.labels.fold[rows], kind="stable")
+
+    def _blocks(
+        self, weights: Mapping[str, float], evidence: Evidence, rows: Array
+    ) -> Iterator[tuple[Pool, Evidence]]:
+        labels = self.candidates.labels
+        for fold in np.unique(labels.fold[rows]).tolist():
+            for name in weights:
+                self.progress("validating", 0)
+                if (name, fold) not in self._made:
+                    self._made[name, fold] = self.candidates.estimator(
+                        name, labels.fold != fold, fold
+                    )
+            pool = Pool(labels.grid, {name: self._made[name, fold] for name in weights}, weights)
+            for block in blocks(evidence, rows[labels.fold[rows] == fold]):
+                yield pool, block
+
+
+def choose(
+    trial: Trial, start: Mapping[str, float], can_stand_alone: Callable[[str], bool]
+) -> tuple[dict[str, float], dict[str, dict[str, JsonValue]]]:
+    """Drop estimators until each that is left earns its place. Gives weights, and the reasons."""
+    weights, reasons = trial.best_weights(start), {}
+    while True:
+        error_m, rivals = trial.errors(weights), {}
+        for name in weights:
+            rest = {other: start[other] for other in weights if other != name}
+            if any(map(can_stand_alone, rest)):
+                rivals[name] = trial.best_weights(rest, weights)
+        rises = {name: trial.errors(rival) - error_m for name, rival in rivals.items()}
+        # With few labels, an estimator goes only if it surely adds little.
+        gains = {
+            name: (rise.mean() + rise.std() / np.sqrt(len(rise))) / error_m.mean()
+            for name, rise in rises.items()
+        }
+        idle = min(gains, key=gains.__getitem__, default=None)
+        if idle is None or gains[idle] >= MIN_GAIN:
+            break
+        reasons[idle] = _reason(0, rises[idle].mean() / error_m.mean())
+        weights = rivals[idle]
+    for name, weight in weights.items():
+        reasons[name] = _reason(
+            weight, rises[name].mean() / error_m.mean() if name in rises else None
+        )
+    return weights, {name: reasons[name] for name in start}
+
+
+def _reason(weight: float, rise: float | None) -> dict[str, JsonValue]:
+    if rise is None:
+        why = "it is the only radio map left"
+    else:
+        why = f"without it, the mean held-out error changes by {rise:+.1%}"
+    return {"weight": round(weight, 3), "why": f"{'kept' if weight else 'dropped'}: {why}"}
