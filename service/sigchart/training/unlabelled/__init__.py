@@ -1,0 +1,5 @@
+"""Positions for unlabelled rows, from their likeness, their time order and the stations."""
+
+from sigchart.training.unlabelled.placement import Placement, place
+
+__all__ = ["Placement", "place"]
