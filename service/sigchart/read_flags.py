@@ -27,7 +27,10 @@ READ_FLAGS: dict[str, tuple[str, str]] = {
     "longitude_from": ("NAME", "The variable or column with WGS84 longitudes."),
     "origin": ("LAT,LON", "Where a new site's (0, 0) lies. Default: the first position."),
     "time_from": ("NAME", "The variable or column with times."),
-    "time_unit": ("s|ms|us|ns", "The unit of times that are numbers."),
+    "time_unit": (
+        "s|ms|us|ns|days",
+        "The unit of times that are numbers; days are a spreadsheet's.",
+    ),
     "time_format": ("FORMAT", "The form of dates other than ISO 8601, such as %d/%m/%Y %H:%M:%S."),
     "device_from": ("NAME", "The variable or column that names the device."),
     "station_from": ("NAME", "In a long table, the column that names the station."),

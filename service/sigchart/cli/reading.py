@@ -7,9 +7,8 @@ from typing import Any
 
 import click
 
+from sigchart.cli.arguments import INPUT_FILE
 from sigchart.read_flags import READ_FLAGS
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -31,7 +30,7 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
         decorated = click.option(
             f"--{name.replace('_', '-')}",
             f"reading_{name}",
-            type=_FILE if name == "stations" else str,
+            type=INPUT_FILE if name == "stations" else str,
             metavar=form,
             help=description,
         )(decorated)
@@ -39,7 +38,7 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @click.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=INPUT_FILE)
 @reading_options
 def inspect(file: Path, reading: dict[str, Any]) -> None:
     """Show how FILE would be read, and flag likely mistakes."""

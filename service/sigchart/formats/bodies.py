@@ -11,11 +11,12 @@ from sigchart.arrays import Array
 from sigchart.errors import InvalidInput, TooLarge, UnsupportedMedia
 from sigchart.formats.declarations import DECLARATIONS, read_declarations, require_agreement, texts
 from sigchart.formats.json_arrays import json_arrays
+from sigchart.formats.markers import refuse_impossible
 from sigchart.formats.names import LABEL_COLUMNS
 from sigchart.formats.npy import npy_array, npz_variables, write_npz
 from sigchart.formats.refusals import printable, require_within
 from sigchart.formats.times import date_seconds
-from sigchart.formats.values import refuse_markers, to_cir, to_gains_db
+from sigchart.formats.values import to_cir, to_gains_db
 from sigchart.formats.variables import Variable
 from sigchart.formats.writing import columns_of, plain_values
 from sigchart.measurements import Measurements
@@ -135,7 +136,7 @@ def _measurements(
             arrays[key] = array[None]
     measurements = Measurements.checked(**arrays, stations=declared.get("station_names"))
     if measurements.path_gain_db is not None and "sigchart_format" not in declared:
-        refuse_markers(measurements.path_gain_db, "send NaN, or null in JSON")
+        refuse_impossible(measurements.path_gain_db, "send NaN, or null in JSON")
     return measurements
 
 

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from sigchart.arrays import Array
-from sigchart.errors import InvalidInput
-from sigchart.formats.declarations import DECLARATIONS, read_declarations, texts
-from sigchart.formats.names import LABEL_COLUMNS, Contents
+from sigchart.formats.declarations import DECLARATIONS, read_declarations
+from sigchart.formats.names import Contents
 from sigchart.formats.options import ReadOptions, listed
+from sigchart.formats.points import parse_stations
 from sigchart.formats.refusals import printable
+from sigchart.formats.rows import as_complex, find_row_names, row_columns
 from sigchart.formats.source import Source
-from sigchart.formats.times import in_seconds
 from sigchart.formats.values import link_name
 from sigchart.formats.variables import Variable
 from sigchart.site import MAX_STATIONS, Site
@@ -24,9 +23,11 @@ _MANY_STATIONS = 48
 def dense_source(contents: Contents[Variable], options: ReadOptions, site: Site | None) -> Source:
     """Read named arrays as measurements."""
     declared = find_declarations(contents)
-    cir = find_cirs(contents, options)
-    gains_name = contents.find("gains", options.gains_from, "--gains-from")
-    position_names = contents.find_position(options)
+    cir = _find_cirs(contents, options)
+    # Beside CIRs, a name such as `power` is more likely to be the transmitter's.
+    role = "path_gain_db" if cir and not options.gains_from else "gains"
+    if gains_name := contents.find(role, options.gains_from, "--gains-from"):
+        contents.take([gains_name], "gains")
     if not cir and not gains_name and len(contents.items) == 1:
         # The one array of a file needs no usual name.
         ((name, only),) = contents.items.items()
@@ -47,7 +48,8 @@ def dense_source(contents: Contents[Variable], options: ReadOptions, site: Site 
 
     columns: dict[str, Variable] = {}
     if cir:
-        columns["cir"] = joined([_arranged(contents.items[name], axes) for name in cir])
+        real, *imag = (_arranged(contents.items[name], axes) for name in cir)
+        columns["cir"] = real.mapped(as_complex, *imag) if imag else real
     link_axes = [axis for axis in axes if axis not in ("tap", "pair")]
     delay_name = contents.find("delay", options.delay_from, "--delay-from")
     for key, found in (("path_gain_db", gains_name), ("first_tap_delay_ns", delay_name)):
@@ -55,7 +57,7 @@ def dense_source(contents: Contents[Variable], options: ReadOptions, site: Site 
             if contents.items[found].shape != tuple(lengths.get(axis, 1) for axis in link_axes):
                 raise contents.unclear(f"{printable(found)} must be {' x '.join(link_axes)}")
             columns[key] = _arranged(contents.items[found], link_axes)
-    columns |= per_row_columns(contents, position_names, rows, options)
+    columns |= row_columns(contents, find_row_names(contents, options), rows, options)
     if "antenna" in axes:
         declared |= _antenna_links(declared, stations, lengths["antenna"], options)
     return Source(" x ".join(axes), columns, contents.roles, contents.unused(), declared)
@@ -67,15 +69,15 @@ def find_declarations(contents: Contents[Variable]) -> dict[str, Any]:
     return read_declarations({key: contents.items[name] for key, name in names.items() if name})
 
 
-def find_cirs(contents: Contents[Variable], options: ReadOptions) -> list[str]:
+def _find_cirs(contents: Contents[Variable], options: ReadOptions) -> list[str]:
     """Take the name of the CIRs, or the names of their real and imaginary parts."""
     if options.cir_from:
         names = contents.named(options.cir_from)
         if len(names) > 2:
             raise contents.unclear("--cir-from takes one variable, or a real and an imaginary one")
         contents.take(names, "cir")
-    elif whole := contents.find("cir", flag="--cir-from"):
-        names = [whole]
+    elif any(len(contents.items[name].shape) > 1 for name in contents.usual("cir")):
+        names = [str(contents.find("cir", flag="--cir-from"))]
     else:
         parts = [contents.find(part, flag="--cir-from") for part in ("real", "imag")]
         names = [name for name in parts if name]
@@ -84,76 +86,6 @@ def find_cirs(contents: Contents[Variable], options: ReadOptions) -> list[str]:
     if len({contents.items[name].shape for name in names}) > 1:
         raise contents.unclear("the real and imaginary parts differ in shape")
     return names
-
-
-def joined(parts: list[Variable]) -> Variable:
-    """The one variable given, or the complex numbers of a real and an imaginary one."""
-    if len(parts) == 1:
-        return parts[0]
-    return parts[0].mapped(
-        lambda *pair: _side_by_side(*pair).astype("f4").view("c8")[..., 0], parts[1]
-    )
-
-
-def per_row_columns(
-    contents: Contents[Variable], position_names: dict[str, str], rows: int, options: ReadOptions
-) -> dict[str, Variable]:
-    """Take the position, time, device and label of each of `rows` rows."""
-    columns = {}
-    if "position" in position_names:
-        columns["position"] = _positions(contents, position_names["position"], rows)
-    elif position_names:
-        first, second = (vector(contents, name, rows) for name in position_names.values())
-        key = "position" if "x" in position_names else "degrees"
-        columns[key] = first.mapped(_side_by_side, second)
-    if name := contents.find("time", options.time_from, "--time-from"):
-        columns["timestamp"] = in_seconds(vector(contents, name, rows), name, options.time_unit)
-    if name := contents.find("device", options.device_from, "--device-from"):
-        columns["device"] = vector(contents, name, rows).mapped(texts)
-    for key in LABEL_COLUMNS:
-        if name := contents.find(key):
-            column = vector(contents, name, rows)
-            if key != "label_source" and column.dtype.kind not in "fiub":
-                raise InvalidInput(f"{key} must hold numbers, not {column.dtype}")
-            columns[key] = column.mapped(texts) if key == "label_source" else column
-    return columns
-
-
-def vector(contents: Contents[Variable], name: str, rows: int) -> Variable:
-    """A variable with a value for each row, or one for all, as (row,)."""
-    variable = contents.items[name]
-    if variable.size == 1:
-        return Variable.of(np.broadcast_to(variable.load().ravel(), rows))
-    if variable.shape not in ((rows,), (rows, 1), (1, rows)):
-        raise _mismatch(contents, name, rows)
-    if variable.shape[0] != rows:
-        variable = variable.transposed((1, 0))
-    return variable.mapped(np.ravel)
-
-
-def _positions(contents: Contents[Variable], name: str, rows: int) -> Variable:
-    variable = contents.items[name]
-    if rows == 1 and variable.shape in ((2,), (3,)):
-        variable = Variable.of(variable.load()[None])
-    if variable.shape not in ((rows, 2), (rows, 3)):
-        if variable.shape not in ((2, rows), (3, rows)):
-            raise _mismatch(contents, name, rows)
-        variable = variable.transposed((1, 0))
-    return variable.mapped(lambda batch: batch[:, :2])
-
-
-def _mismatch(contents: Contents[Variable], name: str, rows: int) -> InvalidInput:
-    return contents.unclear(
-        f"{printable(name)} does not fit {rows} samples; give the axis order with --axes, "
-        "or leave it out with --ignore"
-    )
-
-
-def _side_by_side(*parts: Array) -> Array:
-    for part in parts:
-        if part.dtype.kind not in "fiu":
-            raise InvalidInput(f"expected real numbers, not {part.dtype}")
-    return np.stack(parts, axis=-1)
 
 
 def _axes(contents: Contents[Variable], name: str, is_cir: bool, options: ReadOptions) -> list[str]:
@@ -191,9 +123,7 @@ def _antenna_links(
         return {}
     names = declared.get("station_names")
     if names is None and options.stations:
-        from sigchart.formats.points import station_names
-
-        names = station_names(options.stations)
+        names = tuple(parse_stations(options.stations, None, None)[0])
     names = names or [str(number + 1) for number in range(stations)]
     links: dict[str, Any] = {
         "station_names": tuple(link_name(name, each) for name in names for each in range(antennas))

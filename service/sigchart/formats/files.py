@@ -1,13 +1,17 @@
-"""Read a file of measurements, whatever its type."""
+"""Read a file of measurements, whatever its type and layout."""
 
 from pathlib import Path
 
-from sigchart.formats.dense import dense_source
-from sigchart.formats.names import Contents
-from sigchart.formats.npy import npz_variables
+from sigchart.errors import InvalidInput
+from sigchart.formats.containers import open_file
+from sigchart.formats.csv_table import CsvTable
+from sigchart.formats.dense import dense_source, find_declarations
+from sigchart.formats.long import long_source
+from sigchart.formats.names import GAIN_COLUMN
 from sigchart.formats.options import NO_OPTIONS, ReadOptions
-from sigchart.formats.refusals import inflation_limit, parsing
-from sigchart.formats.source import to_dataset
+from sigchart.formats.source import Source, to_dataset
+from sigchart.formats.tables import ArrayTable
+from sigchart.formats.wide import wide_source
 from sigchart.measurements import Dataset
 from sigchart.progress import Progress, silent
 from sigchart.site import Site
@@ -19,7 +23,35 @@ def read_dataset(
     site: Site | None = None,
     progress: Progress = silent,
 ) -> Dataset:
-    with parsing("the file"):
-        size = Path(path).stat().st_size
-    contents = Contents(npz_variables(path, inflation_limit(size)), options)
-    return to_dataset(dense_source(contents, options, site), options, site)
+    """Open a file of measurements. A bad value raises `InvalidInput` when its chunk is read.
+
+    `site` supplies what the file and the options leave out, and must not contradict them. The
+    result's site has the file's stations, and its taps (None for gains alone). If nothing names the
+    stations, that site calls them "1", "2", ... and the chunks have `stations=None`.
+    `progress` follows the one pass that tables, HDF5 and MATLAB files need before this returns.
+    """
+    _, source = read_source(Path(path), options, site, progress)
+    return to_dataset(source, options, site)
+
+
+def read_source(
+    path: Path, options: ReadOptions, site: Site | None, progress: Progress
+) -> tuple[str, Source]:
+    """A file's type and its samples."""
+    kind, table = open_file(path, options, site, progress)
+    contents = table.contents
+    if isinstance(table, CsvTable) and not table.has_header:
+        raise InvalidInput(
+            f"the table's {len(contents.items)} columns have no header; "
+            "name the first of them with --columns, as in time,station,rssi,x,y"
+        )
+    has_stations = bool(contents.usual("station"))
+    if isinstance(table, ArrayTable):
+        grouped = contents.usual("snapshot") or options.snapshot_from or options.window_s
+        if options.station_from or (has_stations and grouped):
+            return kind, long_source(table, options, find_declarations(contents))
+        return kind, dense_source(contents, options, site)
+    per_station = any(map(GAIN_COLUMN.fullmatch, contents.items)) and not contents.usual("gains")
+    if options.station_from or (has_stations and not per_station):
+        return kind, long_source(table, options, {})
+    return kind, wide_source(table, options, site)

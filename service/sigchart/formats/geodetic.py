@@ -59,6 +59,17 @@ def to_metres(degrees: Array, origin: Origin | None) -> Array:
     return metres
 
 
+def looks_like_degrees(batches: Iterable[Array]) -> bool:
+    """Whether (point, 2) positions could be degrees, and as metres hardly differ."""
+    low, high = np.full(2, np.inf), np.full(2, -np.inf)
+    for batch in batches:
+        known = batch[np.isfinite(batch).all(1)].astype(np.float64)
+        low = np.minimum(low, known.min(0, initial=np.inf))
+        high = np.maximum(high, known.max(0, initial=-np.inf))
+    nearer, farther = np.sort(np.abs(low))
+    return bool(nearer <= 90 and 1 < farther <= 180 and ((low < high) & (high < low + 0.05)).all())
+
+
 def _checked(degrees: Array) -> Array:
     if (np.isnan(degrees).sum(1) == 1).any():
         raise InvalidInput("a position has only one of latitude and longitude")

@@ -1,7 +1,6 @@
 """JSON objects of nested lists, as arrays."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
 from itertools import chain
 from types import NoneType
 from typing import Any
@@ -11,20 +10,23 @@ import orjson
 
 from sigchart.arrays import Array
 from sigchart.errors import InvalidInput, TooLarge
+from sigchart.formats.cells import unix_time
 from sigchart.formats.refusals import parsing, require_within, some
+from sigchart.measurements import MAX_NAME_LENGTH
 
-# JSON costs about a hundred times more per value than npy, and other requests wait meanwhile.
-MAX_JSON_BYTES = 4 << 20
+# Each number or list takes some 100 bytes once parsed, however short its text.
+MAX_JSON_ITEMS = 4_000_000
 MAX_JSON_DEPTH = 4
-_MAX_TEXT_LENGTH = 128
 _TEXT_KEYS = ("device", "label_source", "station_names", "timing", "values", "domain")
 _TIME_KEYS = ("timestamp", "label_time")
 
 
 def json_arrays(body: bytes, keys: Collection[str], max_bytes: int) -> dict[str, Array]:
     """Parse an object with some of these keys. A null stands for NaN in every value below it."""
-    if len(body) > MAX_JSON_BYTES:
-        raise TooLarge(f"a JSON body may have {MAX_JSON_BYTES:,} bytes; send application/x-npy")
+    if len(body) > MAX_JSON_ITEMS and sum(map(body.count, (b",", b"[", b":"))) > MAX_JSON_ITEMS:
+        raise TooLarge(
+            f"a JSON body may hold {MAX_JSON_ITEMS:,} numbers and lists; send application/x-npy"
+        )
     try:
         fields = orjson.loads(body)
     except orjson.JSONDecodeError as error:
@@ -37,10 +39,10 @@ def json_arrays(body: bytes, keys: Collection[str], max_bytes: int) -> dict[str,
         raise InvalidInput(f"unknown keys {some(unknown, 4)}; expected {some(keys, 24)}")
     arrays = {}
     for key, value in fields.items():
-        shape, leaves = _flattened(key, value, min(max_bytes, 8 * MAX_JSON_BYTES))
+        shape, leaves = _flattened(key, value, min(max_bytes, 4 * MAX_JSON_ITEMS))
         all_null = bool(leaves) and leaves.count(None) == len(leaves)
         if value is not None and not (all_null and key == "position"):
-            arrays[key] = _typed(key, leaves).reshape(shape)
+            arrays[key] = _typed(key, leaves, max_bytes).reshape(shape)
     return arrays
 
 
@@ -60,16 +62,17 @@ def _flattened(key: str, value: Any, max_bytes: int) -> tuple[list[int], list[An
     return shape, level
 
 
-def _typed(key: str, leaves: list[Any]) -> Array:
+def _typed(key: str, leaves: list[Any], max_bytes: int) -> Array:
     if key in _TIME_KEYS:
         with parsing(key):
-            leaves = [_unix_time(each) if type(each) is str else each for each in leaves]
+            leaves = [unix_time(each) if type(each) is str else each for each in leaves]
     kinds = set(map(type, leaves)) - {NoneType}
     if key in _TEXT_KEYS:
-        names = ["" if each is None else str(each) for each in leaves]
-        if kinds - {str, int} or max(map(len, names), default=0) > _MAX_TEXT_LENGTH:
-            raise InvalidInput(f"{key} must hold text of at most {_MAX_TEXT_LENGTH} characters")
-        require_within(4 * _MAX_TEXT_LENGTH * len(names), 16 * MAX_JSON_BYTES)
+        names = [str(each) if type(each) in (str, int) else "" for each in leaves]
+        longest = max(map(len, names), default=0)
+        if kinds - {str, int} or longest > MAX_NAME_LENGTH:
+            raise InvalidInput(f"{key} must hold text of at most {MAX_NAME_LENGTH} characters")
+        require_within(4 * longest * len(names), max_bytes)
         return np.array(names, str)
     if key == "label_chosen":
         if kinds - {bool}:
@@ -78,8 +81,3 @@ def _typed(key: str, leaves: list[Any]) -> Array:
     if kinds - {int, float}:
         raise InvalidInput(f"{key} must hold numbers or null")
     return np.array(leaves, np.float64)
-
-
-def _unix_time(text: str) -> float:
-    time = datetime.fromisoformat(text)
-    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 from sigchart.errors import InvalidInput
@@ -12,18 +13,18 @@ from sigchart.formats.refusals import printable, some
 T = TypeVar("T")
 
 LABEL_COLUMNS = ("label_source", "label_accuracy_m", "label_time", "label_round", "label_chosen")
-GAIN_WORDS = "path_gain_db path_gain gain_db gains gain rssi rsrp rss rx_power power"
+_GAIN_WORDS = "path_gain_db path_gain gain_db gains gain rssi rsrp rss rx_power power"
 
 # The names that need no option, as `plain` gives them. The first wins over the others.
 _USUAL = {
     "cir": "cir cirs taps h csi cfr",
     "real": "cir_r cir_real cir_re real re",
     "imag": "cir_i cir_imag cir_im imag im",
-    "gains": GAIN_WORDS,
+    "gains": _GAIN_WORDS,
     "delay": "first_tap_delay_ns first_tap_delay",
     "position": "position positions pos xy",
-    "x": "x pos_x position_x x_pos x_coord posx",
-    "y": "y pos_y position_y y_pos y_coord posy",
+    "x": "x pos_x position_x x_pos x_position x_coord x_coordinate posx",
+    "y": "y pos_y position_y y_pos y_position y_coord y_coordinate posy",
     "z": "z pos_z position_z z_pos z_coord posz height",
     "latitude": "latitude lat",
     "longitude": "longitude lon lng long",
@@ -33,6 +34,7 @@ _USUAL = {
     "antenna": "antenna antenna_index antenna_id",
     "snapshot": "snapshot snapshot_id b_id sample sample_id burst_id",
     "name": "name id station station_id station_name anchor anchor_id receiver",
+    "tap": "tap tap_index",
     "weight": "weight weights",
 }
 # A unit may follow a name, where it is the one expected or one that the reader converts.
@@ -42,11 +44,42 @@ _UNITS = {
     "gains": ("db", "dbm"),
     "time": ("s", "ms", "us", "ns", "sec", "seconds", "utc"),
 }
+_SPELLINGS = {
+    role: {
+        f"{word}_{unit}".rstrip("_")
+        for word in words.split()
+        for unit in ("", *_UNITS.get(role, ()))
+    }
+    for role, words in _USUAL.items()
+}
+_ALL_SPELLINGS = frozenset[str]().union(*_SPELLINGS.values())
+
+_GAIN = _GAIN_WORDS.replace(" ", "|").replace("_", "[_ ]")
+_DB = r"(?:[_ ]*[(\[]?dbm?[)\]]?)?"
+# One station's power: `rssi_1`, `RSSI1`, `rss north (dBm)` or `north_rssi`.
+GAIN_COLUMN = re.compile(
+    rf"(?!(?:{_GAIN}){_DB}$)(?=.{{1,160}}$)"
+    rf"(?:(?P<first>{_GAIN}){_DB}(?:[-_ .:]|(?=\d))(?P<after>.+?)"
+    rf"|(?P<before>.+?)[-_ .:](?P<last>{_GAIN}))" + _DB,
+    re.IGNORECASE,
+)
+# One tap: `CIR12`, `real_12`, or with its station `imag_north_12`.
+TAP_COLUMN = re.compile(
+    r"(?:(?P<real>(?:cir_)?(?:real|re)|cir_r|i)|(?P<imag>(?:cir_)?(?:imag|im)|cir_i|q)|(?P<cir>cir|tap))"
+    r"(?:[_ ](?P<station>.+)[_ ]|[_ ]?)(?P<tap>\d{1,6})",
+    re.IGNORECASE,
+)
 
 
+@lru_cache(maxsize=32_768)
 def plain(name: str) -> str:
     """A name without case, punctuation or the groups around it: `/run/Pos X` is `pos_x`."""
-    return re.sub(r"[\W_]+", "_", name.rpartition("/")[2].casefold()).strip("_")
+    return re.sub(r"[\W_]+", "_", name[-200:].rpartition("/")[2].casefold()).strip("_")
+
+
+def is_usual(name: str) -> bool:
+    """Whether a name needs no option."""
+    return plain(name) in _ALL_SPELLINGS or bool(GAIN_COLUMN.fullmatch(name.strip()))
 
 
 def is_in_db(name: str) -> bool:
@@ -60,6 +93,7 @@ class Contents(Generic[T]):
     def __init__(self, items: Mapping[str, T], options: ReadOptions) -> None:
         self.items = dict(items)
         self.roles: dict[str, str] = {}
+        self.nameless: set[str] = set()  # Such as an index column, which `*` does not match.
         ignored = {name for each in listed(options.ignore) for name in self._matching(each)}
         self.items = {name: item for name, item in items.items() if name not in ignored}
 
@@ -74,10 +108,9 @@ class Contents(Generic[T]):
 
     def usual(self, role: str) -> list[str]:
         """The names not yet taken that are usual for a role."""
-        words, units = _USUAL.get(role, role).split(), _UNITS.get(role, ())
-        spellings = {*words, *(f"{word}_{unit}" for word in words for unit in units)}
-        found = [name for name in self.unused() if plain(name) in spellings]
-        return [name for name in found if plain(name) == words[0]] or found
+        found = [name for name in self.unused() if plain(name) in _SPELLINGS.get(role, (role,))]
+        first = _USUAL.get(role, role).split()[0]
+        return [name for name in found if plain(name) == first] or found
 
     def named(self, option: str) -> list[str]:
         """The names that an option lists or matches. Each of its items must match."""
@@ -103,31 +136,5 @@ class Contents(Generic[T]):
         if pattern in self.items:
             return [pattern]
         glob = pattern.casefold().replace("[", "[[]")
-        return [name for name in self.items if fnmatchcase(name.casefold(), glob)]
-
-    def find_position(self, options: ReadOptions) -> dict[str, str]:
-        """Take the names of `position`, or `x` and `y`, or `latitude` and `longitude`."""
-        given = listed(options.position_from)
-        degrees = {"latitude": options.latitude_from, "longitude": options.longitude_from}
-        ways: list[dict[str, str | None]]
-        if len(given) > 2 or (given and any(degrees.values())):
-            raise InvalidInput("give --position-from NAME or X,Y, or else latitude and longitude")
-        if given:
-            ways = [dict(zip(("x", "y") if given[1:] else ("position",), given, strict=True))]
-        elif any(degrees.values()):
-            ways = [degrees]
-        else:
-            ways = [{"x": None, "y": None}, {"position": None}, degrees]
-        for way in ways:
-            names = {role: self.find(role, name, "--position-from") for role, name in way.items()}
-            found = {role: name for role, name in names.items() if name is not None}
-            if len(found) == len(way):
-                return found
-            if found:
-                (missing,) = way.keys() - found.keys()
-                raise self.unclear(f"{some(found.values())} has no {missing} to go with it")
-        # Positions under a name such as `x_mm` must not pass for no positions at all.
-        for name in self.unused():
-            if re.fullmatch(r"(pos_|position_)?(x|position)_(mm|cm|km|ft|px)", plain(name)):
-                raise self.unclear(f"{printable(name)} is not in metres; convert the positions")
-        return {}
+        named = (name for name in self.items if name not in self.nameless)
+        return [name for name in named if fnmatchcase(name.casefold(), glob)]

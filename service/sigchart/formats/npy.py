@@ -5,9 +5,10 @@ import math
 import shutil
 import tempfile
 import warnings
+import weakref
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from functools import lru_cache, partial
 from typing import IO, Any, NamedTuple
 
@@ -22,7 +23,7 @@ NPY_MAGIC = b"\x93NUMPY"
 MAX_VARIABLES = 1000
 _MAX_HEADER_BYTES = 4096
 
-Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+Opener = Callable[[], IO[bytes]]
 
 
 class _Header(NamedTuple):
@@ -63,9 +64,14 @@ def raw_variable(open_stream: Opener, shape: tuple[int, ...], dtype: np.dtype[An
 
 
 def npz_variables(file: Any, max_bytes: int) -> dict[str, Variable]:
-    """The arrays in an npz path or binary file, which may unpack to `max_bytes`."""
+    """The arrays in an npz path or binary file, which may unpack to `max_bytes`.
+
+    A temporary file is closed when the last of its variables goes.
+    """
     with parsing("the npz archive"):
         archive = zipfile.ZipFile(file)
+    if isinstance(file, io.BufferedRandom):
+        weakref.finalize(archive, file.close)
     members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
     if not members:
         raise InvalidInput("this zip archive holds no arrays; save a spreadsheet as CSV")
@@ -86,14 +92,25 @@ def write_npz(file: IO[bytes], variables: Iterable[tuple[str, Variable]]) -> Non
     """Write arrays a batch at a time. The same arrays give the same bytes."""
     with zipfile.ZipFile(file, "w") as archive:
         for name, variable in variables:
-            if variable.dtype.hasobject:
-                raise InvalidInput(f"{name} holds Python objects, which are never stored")
-            descr = np.lib.format.dtype_to_descr(variable.dtype)
-            header = {"descr": descr, "fortran_order": False, "shape": variable.shape}
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
-                np.lib.format.write_array_header_1_0(member, header)
-                for batch in variable.batches():
-                    member.write(batch.astype(variable.dtype, copy=False).tobytes())
+            write_member(archive, name, variable.shape, variable.dtype, variable.batches())
+
+
+def write_member(
+    archive: zipfile.ZipFile,
+    name: str,
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    blocks: Iterable[Array],
+    fortran: bool = False,
+) -> None:
+    """Write one array of an npz from its consecutive pieces."""
+    if dtype.hasobject:
+        raise InvalidInput(f"{name} holds Python objects, which are never stored")
+    header = {"descr": dtype.str, "fortran_order": fortran, "shape": shape}
+    with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+        np.lib.format.write_array_header_1_0(member, header)
+        for block in blocks:
+            member.write(block.astype(dtype, copy=False).tobytes())
 
 
 def _header_bytes(content: bytes) -> bytes:

@@ -44,7 +44,7 @@ class ReadOptions(Frozen):
     longitude_from: Text | None = _option("longitude_from")
     origin: str | None = _option("origin", pattern=f"^{_NUMBER},{_NUMBER}$")
     time_from: Text | None = _option("time_from")
-    time_unit: Literal["s", "ms", "us", "ns"] | None = _option("time_unit")
+    time_unit: Literal["s", "ms", "us", "ns", "days"] | None = _option("time_unit")
     time_format: Text | None = _option("time_format")
     device_from: Text | None = _option("device_from")
     station_from: Text | None = _option("station_from")

@@ -11,11 +11,12 @@ from sigchart.arrays import Array
 from sigchart.errors import InvalidInput
 from sigchart.formats.declarations import require_agreement
 from sigchart.formats.geodetic import declared_origin, first_origin, to_metres
+from sigchart.formats.markers import refuse_impossible, spread, without_markers
 from sigchart.formats.names import is_in_db, plain
-from sigchart.formats.options import ReadOptions, listed
-from sigchart.formats.refusals import parsing, printable
+from sigchart.formats.options import ReadOptions
+from sigchart.formats.refusals import parsing, printable, some
 from sigchart.formats.stations import site_stations
-from sigchart.formats.values import refuse_markers, to_cir, to_gains_db
+from sigchart.formats.values import to_cir, to_gains_db
 from sigchart.formats.variables import Variable
 from sigchart.measurements import Dataset, Measurements, chunk_rows
 from sigchart.site import Site
@@ -34,6 +35,7 @@ class Source:
     roles: dict[str, str]  # What each of the file's variables or columns was taken for.
     unused: list[str]
     declared: dict[str, Any] = field(default_factory=dict)  # As from `read_declarations`.
+    packets: Variable | None = None  # A long table's gains before they are averaged.
 
     def named(self, *roles: str) -> list[str]:
         return [name for name, role in self.roles.items() if role in roles]
@@ -90,33 +92,39 @@ def to_dataset(source: Source, options: ReadOptions, site: Site | None) -> Datas
     return Dataset(described, links.shape[0], chunks)
 
 
-def _markers(options: ReadOptions) -> list[float]:
-    return [float(each) for each in listed(options.not_heard) if each != "none"]
-
-
 def _gains(
     source: Source, declared: dict[str, Any], options: ReadOptions, site: Site | None
 ) -> Variable:
+    names = source.named("gains")
+    values: Any = None
     # Beside CIRs, `values` describes those, and the gains are in dB.
-    values: Any = "db"
-    if "cir" not in source.columns:
-        named_db = all(map(is_in_db, source.named("gains")))
-        by_site = site.values if site and not site.taps and not named_db else "db"
-        values = declared.get("values", by_site)
-    trusted = options.not_heard == "none" or "sigchart_format" in declared
-
-    def convert(numbers: Array) -> Array:
-        if numbers.dtype.kind in "fiu":
-            markers = np.array(
-                _markers(options), numbers.dtype if numbers.dtype.kind == "f" else float
-            )
-            numbers = np.where(np.isin(numbers, markers), np.nan, numbers)
-        gains = to_gains_db(numbers, values)
-        if not trusted and values in ("db", "complex"):
-            refuse_markers(gains, "pass --not-heard {}")
+    if "cir" in source.columns or ("values" not in declared and all(map(is_in_db, names))):
+        values = "db"
+    elif "values" in declared or (site and not site.taps and site.values != "complex"):
+        values = declared.get("values") or (site and site.values)
+    unmarked = partial(without_markers, options=options)
+    gains = source.columns["path_gain_db"].mapped(unmarked)
+    gains = gains.mapped(partial(to_gains_db, values=values or "db"))
+    if values in ("power", "magnitude") or "sigchart_format" in declared:
         return gains
+    # The dataset format's own key says that NaN is its marker, and that any offset may be added.
+    if [plain(name) for name in names] != ["path_gain_db"]:
+        low, high, marker = spread(source.packets.mapped(unmarked) if source.packets else gains)
+        if values is None and 0 <= low <= high:
+            raise InvalidInput(
+                f"no value of {some(names, 3)} is negative; pass --values db, power or magnitude"
+            )
+        if marker is not None and options.not_heard != "none":
+            raise InvalidInput(
+                f"{marker:+g} dB does not look like a received power; if it means not heard, "
+                f"pass --not-heard={marker:g}, and otherwise --not-heard none"
+            )
 
-    return source.columns["path_gain_db"].mapped(convert)
+    def checked(batch: Array) -> Array:
+        refuse_impossible(batch, "pass --not-heard={}")
+        return batch
+
+    return gains if options.not_heard == "none" else gains.mapped(checked)
 
 
 def _cirs(
@@ -141,8 +149,9 @@ def _cirs(
     start, stop = map(int, options.tap_window.split(":")) if options.tap_window else (0, None)
 
     def convert(numbers: Array) -> Array:
-        if (markers := _markers(options)) and numbers.ndim == 3:
-            numbers = np.where(np.isin(numbers, markers).all(2, keepdims=True), np.nan, numbers)
+        if options.not_heard and numbers.ndim == 3:
+            marked = np.isnan(without_markers(numbers, options)).all(2, keepdims=True)
+            numbers = np.where(marked, np.nan, numbers)
         cir = to_cir(numbers, values, domain, grid)
         if stop is not None and not start < stop <= cir.shape[2]:
             raise InvalidInput(f"--tap-window must lie within the {cir.shape[2]} taps")

@@ -7,6 +7,7 @@ import numpy as np
 from sigchart.arrays import Array
 from sigchart.errors import InvalidInput
 from sigchart.formats.options import ReadOptions
+from sigchart.formats.points import parse_stations
 from sigchart.formats.refusals import some
 from sigchart.site import MAX_STATIONS, Origin, Site, Station
 
@@ -25,21 +26,17 @@ def site_stations(
             "if the axes are in another order, pass --axes"
         )
     names, exported = declared.get("station_names"), declared.get("sigchart_site")
-    if (
-        exported
-        and names == exported.station_names
-        and len(names) == count
-        and not options.stations
-    ):
+    whole = (
+        (exported.station_names, tuple(each.name for each in exported.stations)) if exported else ()
+    )
+    if exported and names and names in whole and len(names) == count and not options.stations:
         return names, exported.stations, origin
     known = {each.name: each.position_m for each in (site.stations if site and names else ())}
     listed: dict[str, Any] = {}
     if options.stations:
-        from sigchart.formats.points import parse_stations
-
-        table_names, table_positions, origin = parse_stations(options.stations, origin, site)
-        listed = dict(zip(table_names, map(_point, table_positions), strict=True))
-        names = names or table_names
+        table, origin = parse_stations(options.stations, origin, site)
+        listed = {name: _point(position) for name, position in table.items()}
+        names = names or tuple(listed)
     if names is not None and len(names) != count:
         raise InvalidInput(
             f"{len(names)} stations are named, but the data has {count}; "

@@ -12,6 +12,8 @@ from sigchart.measurements import MAX_TIMESTAMP_S
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 # The years 2001 to 2065. In units a thousand apart, at most one puts a time in this span.
 _UNIX_SPAN_S = (1e9, 3e9)
+# Spreadsheets count days from 1900. Read as seconds, their times would be implausibly close.
+_UNIX_DAY, _RECENT_DAYS, _SHORTEST_STEP_S = 25_569, (36_500, 60_000), 2e-3
 
 
 def date_seconds(dates: Array) -> Array:
@@ -25,16 +27,24 @@ def in_seconds(times: Variable, name: str, unit: str | None) -> Variable:
         return times.mapped(date_seconds)
     if times.dtype.kind not in "fiu":
         raise InvalidInput(f"{printable(name)} must hold numbers or datetime64, not {times.dtype}")
+    if unit == "days":
+        return times.mapped(lambda days: ((days.astype(np.float64) - _UNIX_DAY) * 86_400).round(3))
     suffix = plain(name).rpartition("_")[2]
     per_second = _PER_SECOND[unit or (suffix if suffix in _PER_SECOND else _unit(times, name))]
     return times.mapped(lambda batch: batch.astype(np.float64) / per_second)
 
 
 def _unit(times: Variable, name: str) -> str:
-    low, high = np.inf, -np.inf
+    low, high, known = np.inf, -np.inf, np.empty(0)
     for batch in times.batches():
         known = batch[np.isfinite(batch)].astype(np.float64)
         low, high = known.min(initial=low), known.max(initial=high)
+    if _RECENT_DAYS[0] < low <= high < _RECENT_DAYS[1]:
+        steps = np.diff(np.unique(known))
+        if steps.size and np.median(steps) < _SHORTEST_STEP_S:
+            raise InvalidInput(
+                f"{printable(name)} looks like a spreadsheet's dates; pass --time-unit days, or s"
+            )
     if high <= MAX_TIMESTAMP_S:
         return "s"
     for unit, per_second in _PER_SECOND.items():

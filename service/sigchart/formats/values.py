@@ -7,10 +7,6 @@ from sigchart.arrays import Array
 from sigchart.errors import InvalidInput
 from sigchart.site import Domain, Values
 
-# No receiver reports these, but tables use them for "not heard".
-_LOWEST_GAIN_DB, _HIGHEST_GAIN_DB = -200, 100
-_MARKER_GAP_DB = 30
-
 
 def link_name(station: str, antenna: str | int) -> str:
     """The name of the link that one of a station's several antennas is."""
@@ -58,19 +54,6 @@ def to_gains_db(numbers: Array, values: Values) -> Array:
     with np.errstate(all="ignore"):
         power = _power(numbers, values)
         return 10 * np.log10(np.where(power > 0, power, np.nan))
-
-
-def refuse_markers(gains_db: Array, remedy: str) -> None:
-    """Refuse a whole number, far from any real power and from the rest, such as +100 dB."""
-    extreme = (gains_db >= _HIGHEST_GAIN_DB) | (gains_db <= _LOWEST_GAIN_DB)
-    if extreme.any():
-        marker = float(gains_db[extreme][0])
-        others = gains_db[gains_db != marker]
-        if marker.is_integer() and not (np.abs(others - marker) < _MARKER_GAP_DB).any():
-            raise InvalidInput(
-                f"{marker:+g} dB is not a received power; if it means not heard, "
-                + remedy.format(f"{marker:g}")
-            )
 
 
 def _paired(array: Array) -> Array:

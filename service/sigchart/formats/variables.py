@@ -78,8 +78,10 @@ class Spool:
         # Where each batch lies and its type: the width of text differs between batches.
         self._batches: list[tuple[int, np.dtype[Any]]] = []
         self._row_shape: tuple[int, ...] = ()
+        self._dtype: np.dtype[Any] = np.dtype(bool)
 
     def append(self, rows: Array) -> None:
+        self._dtype = np.result_type(self._dtype, rows) if self._batches else rows.dtype
         self._batches.append((self._file.seek(0, 2), rows.dtype))
         self._starts.append(self._starts[-1] + len(rows))
         self._row_shape = rows.shape[1:]
@@ -90,7 +92,7 @@ class Spool:
         rows = self._starts[-1]
         return Variable(
             (rows, *self._row_shape),
-            np.result_type(*{dtype for _, dtype in self._batches}),
+            self._dtype,
             lambda _, step: (self._read(at, min(at + step, rows)) for at in range(0, rows, step)),
         )
 
@@ -111,4 +113,4 @@ class Spool:
             part = np.frombuffer(self._file.read(count * row_bytes), dtype)
             parts.append(part.reshape(count, *self._row_shape))
             start += count
-        return np.concatenate(parts)
+        return np.concatenate(parts, dtype=self._dtype)

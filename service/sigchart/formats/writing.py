@@ -19,6 +19,7 @@ from sigchart.formats.declarations import DATASET_FORMAT
 from sigchart.formats.npy import write_npz
 from sigchart.formats.variables import Spool, Variable
 from sigchart.measurements import Dataset, Measurements
+from sigchart.site import Site
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -26,33 +27,31 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def write_dataset(
     dataset: Dataset, path: str | Path, extra_arrays: Mapping[str, ArrayLike] | None = None
 ) -> None:
-    """Write a dataset `.npz`, a chunk at a time, that reads back as the same site and rows."""
-    site = dataset.site
-    described: dict[str, Any] = {
-        "sigchart_site": site.model_dump_json(),
-        "station_names": site.station_names,
-        "station_positions": site.station_positions_m(),
-        "timing": site.timing,
-        "tap_spacing_ns": site.tap_spacing_ns,
-        "tap_times_ns": site.tap_times_ns,
-    }
-    with _replacing(path) as file:
+    """Write a dataset `.npz`, a chunk at a time, that reads back as the same site and rows.
+
+    The chunks may also hold, by name, the site's retired stations.
+    """
+    site, names = dataset.site, None
+    with replacing(path) as file:
         spools: dict[str, Spool] = defaultdict(lambda: Spool(Path(path).parent))
-        has_cirs = site.taps is not None
         for chunk in dataset.chunks():
-            has_cirs = chunk.cir is not None
-            for name, column in columns_of(chunk.aligned(site.station_names)).items():
+            names = names or chunk.stations or site.station_names
+            for name, column in columns_of(chunk.aligned(names)).items():
                 spools[name].append(column)
-        variables = {name: spool.variable() for name, spool in spools.items()}
-        if len({variable.shape[0] for variable in variables.values()}) > 1:
+        own = {name: spool.variable() for name, spool in spools.items()}
+        if len({variable.shape[0] for variable in own.values()}) > 1:
             raise ValueError("the dataset's chunks differ in their columns")
-        own = variables | _variables(described | plain_values(has_cirs))
+        if not own:
+            own = _variables({"path_gain_db": np.empty((0, len(site.station_names)), np.float32)})
+        own |= _variables(
+            _described(site, names or site.station_names) | plain_values("cir" in own)
+        )
         write_npz(file, (_variables(extra_arrays or {}) | own).items())
 
 
 def write_arrays(path: str | Path, arrays: Mapping[str, ArrayLike]) -> None:
     """Write an `.npz` file at exactly this path."""
-    with _replacing(path) as file:
+    with replacing(path) as file:
         write_npz(file, _variables(arrays).items())
 
 
@@ -63,7 +62,7 @@ def write_table(path: str | Path, columns: Mapping[str, ArrayLike]) -> None:
     table = csv.writer(text, lineterminator="\n")
     table.writerow(map(_cell, columns))
     table.writerows(zip(*cells, strict=True))
-    with _replacing(path) as file:
+    with replacing(path) as file:
         file.write(text.getvalue().encode())
 
 
@@ -76,6 +75,19 @@ def plain_values(has_cirs: bool) -> dict[str, Any]:
     """The keys that keep converted values from being converted again by a site's declaration."""
     values = "complex" if has_cirs else "db"
     return {"sigchart_format": DATASET_FORMAT, "values": values, "domain": "taps"}
+
+
+def _described(site: Site, names: tuple[str, ...]) -> dict[str, Any]:
+    """The whole site for sigchart, and its main facts as plain arrays for other tools."""
+    known = {station.name: station.position_m or () for station in site.stations}
+    return {
+        "sigchart_site": site.model_dump_json(),
+        "station_names": names,
+        "station_positions": [(*known.get(name, ()), *[np.nan] * 3)[:3] for name in names],
+        "timing": site.timing,
+        "tap_spacing_ns": site.tap_spacing_ns,
+        "tap_times_ns": site.tap_times_ns,
+    }
 
 
 def _variables(arrays: Mapping[str, Any]) -> dict[str, Variable]:
@@ -91,7 +103,7 @@ def _cell(value: Any) -> str:
 
 
 @contextmanager
-def _replacing(path: str | Path) -> Iterator[IO[bytes]]:
+def replacing(path: str | Path) -> Iterator[IO[bytes]]:
     """A new file that takes the place of `path` once it is complete."""
     target = Path(path).resolve()
     try:
