@@ -77,12 +77,12 @@ def cell_of(position: Array, cell_m: float) -> Array:
     return np.unique(np.floor(position / cell_m) @ np.array([1, 1j]), return_inverse=True)[1]
 
 
-def heard_together(heard: Array) -> list[list[int]]:
+def heard_together(heard: Array) -> list[Array]:
     """Groups of stations that hear the same labels, by (label, station) bool; none is deaf."""
     groups: dict[bytes, list[int]] = {}
-    for station in np.flatnonzero(heard.any(0)):
+    for station in np.flatnonzero(heard.any(0)).tolist():
         groups.setdefault(heard[:, station].tobytes(), []).append(station)
-    return list(groups.values())
+    return [np.array(stations) for stations in groups.values()]
 
 
 def fit_kernel(position: Array, gains_db: Array) -> dict[str, Array]:

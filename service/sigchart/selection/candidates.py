@@ -4,6 +4,7 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
+from shapely.geometry.base import BaseGeometry
 
 from sigchart.arrays import Array
 from sigchart.errors import Conflict, InvalidInput, TooLarge
@@ -91,12 +92,12 @@ def traffic_weights(candidates: Array, visited: Array) -> Array:
     return UNVISITED_WEIGHT + (1 - UNVISITED_WEIGHT) * traffic / traffic.mean()
 
 
-def _outline(site: Site, labelled: Array) -> shapely.Geometry:
+def _outline(site: Site, labelled: Array) -> BaseGeometry:
     if site.outline is not None:
         return shapely.Polygon(site.outline)
     stations = site.station_positions_m()[:, :2]
     known = np.concatenate([labelled, stations[np.isfinite(stations).all(1)]])
-    hull = shapely.convex_hull(shapely.multipoints(known))
+    hull = shapely.MultiPoint(known).convex_hull
     if not hull.area:
         raise Conflict(
             "the site's floor is unknown: give it an outline, or three stations or labels that "

@@ -9,10 +9,8 @@ from sigchart.errors import Conflict
 from sigchart.features.kernel import Kernel
 from sigchart.inference.model import KERNEL, LABELS, Model
 from sigchart.selection.candidates import checked_positions
-from sigchart.selection.kriging import Places, cell_means
+from sigchart.selection.kriging import Neighbourhoods, Places, cell_means
 
-# The error grows as this power of the variance of a new reading about the radio map.
-VARIANCE_POWER = 1.0
 # How hard a place is comes from this many held-out places near it, and from the whole site's
 # mean, which counts as this many more.
 LOCAL_PLACES = 16
@@ -39,15 +37,19 @@ def spread_errors_m(labelled: Array, error_m: Array, kernel: Kernel, position: A
         raise Conflict("the model held out no label, so its errors are unknown; add labels")
     places = Places(labelled, kernel)
 
-    def sparseness(variance_db2: Array) -> Array:
-        return (variance_db2 + kernel.noise_variance_db2) ** VARIANCE_POWER
+    def doubt_db2(near: Neighbourhoods) -> Array:
+        """The variance of a new reading about the radio map. Errors grow in step with it."""
+        return near.predict()[1] + kernel.noise_variance_db2
 
     tested, place = np.unique(places.of_label[held_out], return_inverse=True)
     seen_m = cell_means(place, error_m[held_out, None])[:, 0]
-    explained = sparseness(places.around_each_other()[tested].predict()[1])
+    explained = doubt_db2(places.around_each_other()[tested])
     nearest = range(1, min(LOCAL_PLACES, len(tested)) + 1)
     near = KDTree(places.position[tested]).query(position, k=nearest)[1]
     difficulty = (seen_m[near].sum(1) + PRIOR_PLACES * seen_m.mean()) / (
         explained[near].sum(1) + PRIOR_PLACES * explained.mean()
     )
-    return difficulty * sparseness(places.around(position).predict()[1])
+    around = places.around(position)
+    # The variance levels off away from all labels, but fixes stay near them.
+    beyond_m = around.distance_m[:, 0] - kernel.local_length_m
+    return np.maximum(difficulty * doubt_db2(around), beyond_m)
