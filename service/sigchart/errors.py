@@ -1,5 +1,8 @@
 """Failures that a user can act on. Each message names its cause and is safe to show."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 
 class SigchartError(Exception):
     """Base of every error whose message is meant for users."""
@@ -39,3 +42,27 @@ class Unavailable(SigchartError):
 
 class Cancelled(SigchartError):
     """The user stopped the work."""
+
+
+# The API answers with these, and the client turns them back.
+HTTP_STATUS: dict[type[SigchartError], int] = {
+    Unauthorized: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    UnsupportedMedia: 415,
+    InvalidInput: 422,
+    Unavailable: 503,
+}
+
+
+def describe_problems(problems: Sequence[Mapping[str, Any]]) -> str:
+    """Put pydantic's findings in one short line, without echoing the input."""
+    lines = [
+        f"{'.'.join(str(part)[:40] for part in each['loc'])}: {each['msg'][:200]}".lstrip(
+            ": "
+        ).replace("Value error, ", "")
+        for each in problems[:3]
+    ]
+    return "; ".join(lines) + (f"; and {len(problems) - 3} more" if len(problems) > 3 else "")

@@ -1,7 +1,11 @@
 """What a model answers: fixes in metres, or chart points without a unit."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Self
+
+import numpy as np
 
 from sigchart.arrays import Array
 
@@ -36,6 +40,11 @@ class Fixes:
 
     def __len__(self) -> int:
         return len(self.position)
+
+    @classmethod
+    def concatenate(cls, parts: Iterable[Self]) -> Self:
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
 
     def reasons(self) -> list[str | None]:
         """Each row's reason for having no fix, or None where it has one."""

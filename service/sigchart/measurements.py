@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from sigchart.arrays import Array
 from sigchart.errors import InvalidInput
+from sigchart.progress import Progress
 from sigchart.site import MAX_COORDINATE_M, Site
 
 CHUNK_BYTES = 16 << 20
@@ -30,6 +31,7 @@ _UNKNOWN: dict[str, Any] = {
     "label_round": 0,
     "label_chosen": False,
 }
+_BLANK = {name: np.array([unknown]) for name, unknown in _UNKNOWN.items()}
 _LINK_COLUMNS = {"cir": 0, "path_gain_db": np.nan, "first_tap_delay_ns": 0}
 
 
@@ -131,6 +133,11 @@ class Measurements:
         """(sample,) bool."""
         return ~np.isnan(self.position[:, 0])
 
+    @property
+    def heard(self) -> Array:
+        """(sample,) bool: whether any station received energy."""
+        return ~np.isnan(self.gains_db()).all(1)
+
     def gains_db(self) -> Array:
         """(sample, station) float32 received power, as given or from the CIR; NaN: not heard."""
         if self.path_gain_db is not None:
@@ -178,11 +185,39 @@ class Dataset:
     def of(cls, site: Site, measurements: Measurements) -> Self:
         """Wrap measurements that are already in memory."""
         step, rows = chunk_rows(site), len(measurements)
-        return cls(site, rows, lambda: (measurements[at : at + step] for at in range(0, rows, step)))
+        return cls(
+            site, rows, lambda: (measurements[at : at + step] for at in range(0, rows, step))
+        )
+
+    def reporting(self, progress: Progress, stage: str) -> Self:
+        """The same dataset, telling `progress` how far each pass has come."""
+
+        def chunks() -> Iterator[Measurements]:
+            done = 0
+            for chunk in self.chunks():
+                yield chunk
+                done += len(chunk)
+                progress(stage, done / self.rows)
+
+        return replace(self, chunks=chunks)
 
     def load(self) -> Measurements:
         """Read every chunk into memory."""
         return Measurements.concatenate(self.chunks())
+
+
+def as_measurements(
+    data: Measurements | ArrayLike, position: ArrayLike | None = None
+) -> Measurements:
+    """Take a bare array as complex CIRs, or else as path gains. One sample may omit its axis."""
+    if isinstance(data, Measurements):
+        return data
+    array = np.asarray(data)
+    if array.dtype.kind == "c":
+        return Measurements.checked(
+            cir=array[None] if array.ndim == 2 else array, position=position
+        )
+    return Measurements.checked(path_gain_db=np.atleast_2d(array), position=position)
 
 
 def chunk_rows(site: Site) -> int:
@@ -266,7 +301,7 @@ def _checked_position(values: ArrayLike | None, rows: int, first_row: int) -> Ar
 def _checked_column(name: str, values: ArrayLike | None, rows: int, first_row: int) -> Array:
     unknown = _UNKNOWN[name]
     if values is None:
-        return np.full(rows, unknown)
+        return _BLANK[name].repeat(rows)
     column = np.full(rows, values) if np.ndim(values) == 0 else np.asarray(values)
     _require_shape(name, column, (rows,))
     if isinstance(unknown, str):

@@ -1,0 +1,1 @@
+"""The HTTP API. Routes are a few lines that call a workflow."""

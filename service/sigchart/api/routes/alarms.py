@@ -1,0 +1,5 @@
+"""Routes."""
+
+from sigchart.api import guard
+
+router = guard.router("alarms")

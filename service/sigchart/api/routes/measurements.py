@@ -1,0 +1,99 @@
+"""Measurements in and out: request bodies and whole files."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+from anyio import to_thread
+from fastapi import Query
+from fastapi.responses import StreamingResponse
+
+from sigchart.api import guard
+from sigchart.api.guard import INGEST, READ, Call, Live
+from sigchart.api.tensors import TENSOR_BODY, with_measurements
+from sigchart.errors import Unavailable
+from sigchart.formats import ReadOptions
+from sigchart.formats.bodies import NPZ
+from sigchart.schemas.common import Page, SiteName
+from sigchart.schemas.measurements import Imported, Measurement, MeasurementQuery, Uploaded
+from sigchart.settings import MB, Settings
+from sigchart.workflows import collecting, exporting
+from sigchart.workflows.service import standalone
+
+router = guard.router("measurements")
+
+_FILE_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
+
+
+@router.post("/v1/sites/{site}/measurements", status_code=201, openapi_extra=INGEST | TENSOR_BODY)
+async def upload(call: Call, site: str, locate: bool = False) -> Uploaded:
+    """Store measurements, labelled or not. With `locate`, fix and track them too.
+
+    A sample with the device, time and signal of a stored one is a duplicate, so retries are safe.
+    """
+    work = partial(collecting.upload, call.service, locate=locate)
+    return await with_measurements(call, site, work, stores=True)
+
+
+@router.get("/v1/sites/{site}/measurements", openapi_extra=READ)
+def list_measurements(
+    service: Live, site: str, query: Annotated[MeasurementQuery, Query()]
+) -> Page[Measurement]:
+    return collecting.listed(service, site, query)
+
+
+@router.post("/v1/sites/{site}/imports", status_code=201, openapi_extra=INGEST | _FILE_BODY)
+async def import_file(
+    call: Call, site: SiteName, options: Annotated[ReadOptions, Query()]
+) -> Imported:
+    """Store a whole file, or none of it. An admin's import creates a site that is new."""
+    settings = call.service.settings
+    with _scratch_file(settings) as path:
+        with path.open("wb") as file:
+            async for part in call.parts(settings.max_import_mb * MB):
+                await to_thread.run_sync(file.write, part)
+        work = partial(standalone, settings, collecting.import_file, call.key, site, path, options)
+        imported = await call.capacity.bulk.wait_for(work)
+    call.service.sites.forget()
+    return imported
+
+
+@router.get(
+    "/v1/sites/{site}/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {NPZ: {}}}},
+    openapi_extra=READ,
+)
+async def export(call: Call, site: str) -> StreamingResponse:
+    """The site with its measurements and standing labels, as a dataset file."""
+    settings = call.service.settings
+    with _scratch_file(settings) as path:
+        await call.capacity.bulk.wait_for(
+            partial(standalone, settings, exporting.export, site, path)
+        )
+        size = {"Content-Length": str(path.stat().st_size)}
+        # The open file outlives its name, so nothing is left behind if the caller goes away.
+        return StreamingResponse(_parts(path.open("rb")), media_type=NPZ, headers=size)
+
+
+def _parts(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while part := file.read(MB):
+            yield part
+
+
+@contextmanager
+def _scratch_file(settings: Settings) -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory(dir=settings.scratch_dir) as folder:
+            yield Path(folder, "upload")
+    except OSError as error:
+        raise Unavailable(f"the file could not be buffered: {error.strerror}") from error

@@ -1,0 +1,42 @@
+"""Sites."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from sigchart.api import guard
+from sigchart.api.guard import ADMIN, ANY_KEY, Caller, Live
+from sigchart.schemas.common import Page, Paging
+from sigchart.schemas.sites import NewSite, SiteChange, SiteInfo
+from sigchart.workflows import sites
+
+router = guard.router("sites")
+
+
+@router.post("/v1/sites", status_code=201, openapi_extra=ADMIN)
+def create_site(service: Live, key: Caller, site: NewSite) -> SiteInfo:
+    """Create a site. Importing a file into a new name creates one too."""
+    return sites.create(service, key, site)
+
+
+@router.get("/v1/sites", openapi_extra=ANY_KEY)
+def list_sites(service: Live, key: Caller, paging: Annotated[Paging, Query()]) -> Page[SiteInfo]:
+    """The sites that the key covers."""
+    return sites.listed(service, key, paging)
+
+
+@router.get("/v1/sites/{site}", openapi_extra=ANY_KEY)
+def get_site(service: Live, site: str) -> SiteInfo:
+    return sites.get(service, site)
+
+
+@router.patch("/v1/sites/{site}", openapi_extra=ADMIN)
+def change_site(service: Live, site: str, change: SiteChange) -> SiteInfo:
+    """Add, move or retire stations, or set the outline, obstacles, zones or origin."""
+    return sites.change(service, site, change)
+
+
+@router.delete("/v1/sites/{site}", status_code=204, openapi_extra=ADMIN)
+def delete_site(service: Live, site: str) -> None:
+    """Delete a site with all of its data and models."""
+    sites.delete(service, site)

@@ -1,0 +1,41 @@
+"""Running the API under uvicorn."""
+
+import sys
+from functools import partial
+
+import uvicorn
+
+from sigchart.api.app import App
+from sigchart.logs import configure_logging
+from sigchart.processes import follow_parent
+from sigchart.settings import Settings
+
+# A thread that computes keeps the event loop waiting this long at most; the default is 5 ms.
+_GIL_TURN_S = 0.0003
+
+
+def serve(settings: Settings, host: str, port: int, processes: int) -> None:
+    """Serve until interrupted."""
+    uvicorn.run(
+        partial(_start, settings),
+        factory=True,
+        host=host,
+        port=port,
+        workers=processes,
+        http="zttp",
+        http2=True,
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=10,
+    )
+
+
+def _start(settings: Settings) -> App:
+    configure_logging()
+    follow_parent()
+    sys.setswitchinterval(_GIL_TURN_S)
+    return App(settings)

@@ -1,0 +1,75 @@
+"""Reading a tensor body, and working on it where that holds up nobody else."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from anyio import to_thread
+
+from sigchart.api.guard import Call
+from sigchart.formats import decode_body
+from sigchart.formats.bodies import JSON, NPY, NPZ
+from sigchart.measurements import Measurements
+from sigchart.site import Site
+from sigchart.workflows.locating import names_devices
+from sigchart.workflows.service import Serving
+
+# Up to these, the work takes about as long as handing it to a thread would.
+_INLINE_BYTES = 256 << 10
+_INLINE_SAMPLES = 4
+
+T = TypeVar("T")
+Decode = Callable[[bytes, Site], Measurements]
+
+_BINARY = {"type": "string", "format": "binary"}
+TENSOR_BODY: dict[str, Any] = {
+    "requestBody": {
+        "required": True,
+        "description": "sample x station x tap CIRs, or sample x station path gains in dB. "
+        "A dataset `.npz` or JSON can carry devices, times, delays and positions too.",
+        "content": {
+            NPY: {"schema": _BINARY},
+            NPZ: {"schema": _BINARY},
+            JSON: {"schema": {"$ref": "#/components/schemas/TensorBody"}},
+        },
+    }
+}
+
+
+async def with_measurements(
+    call: Call,
+    site: str,
+    work: Callable[[Serving, Measurements], T],
+    *,
+    stores: bool = False,
+    decode: Decode | None = None,
+) -> T:
+    """Decode the body and run `work` on it. `stores` says that `work` always writes.
+
+    `decode` replaces the usual tensor formats. It must be picklable, and must not inflate.
+    """
+    body = await call.read(call.max_body_bytes)
+    content_type = call.headers.get("content-type", "")
+    decode = decode or partial(_decode, content_type, call.max_body_bytes)
+    small = len(body) <= _INLINE_BYTES
+    is_npy, is_zip = body.startswith(b"\x93NUMPY"), body.startswith(b"PK")
+    batch = None
+    serving = call.service.serving_at_once(site)
+    if serving and small and not is_zip and not stores:
+        batch = decode(body, serving.site.definition)
+        if len(batch) <= _INLINE_SAMPLES and not names_devices(batch):
+            return work(serving, batch)
+
+    def in_thread() -> T:
+        ready = serving or call.service.serving(site)
+        if batch is not None:
+            return work(ready, batch)
+        read = partial(decode, body, ready.site.definition)
+        return work(ready, read() if small or is_npy or is_zip else call.capacity.parser.run(read))
+
+    threads = call.capacity.storing if stores else call.capacity.computing
+    return await to_thread.run_sync(in_thread, limiter=threads)
+
+
+def _decode(content_type: str, max_bytes: int, body: bytes, site: Site) -> Measurements:
+    return decode_body(body, content_type, site, max_bytes)

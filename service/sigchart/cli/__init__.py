@@ -1,0 +1,57 @@
+"""The `sigchart` command.
+
+Its modules import only click at the top, and the rest inside each command, so that help is instant.
+"""
+
+import sys
+from typing import Any
+
+import click
+
+from sigchart.cli import keys, models, offline, reading, reports, retention, serving, sites
+from sigchart.errors import SigchartError, describe_problems
+
+
+class _Command(click.Group):
+    """Shows what a user can act on as one line, not as a traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (SigchartError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+        except ValueError as error:
+            pydantic = sys.modules.get("pydantic")
+            if pydantic and isinstance(error, pydantic.ValidationError):
+                raise click.UsageError(describe_problems(error.errors())) from error
+            raise
+
+
+@click.group(
+    cls=_Command,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    commands=[
+        serving.serve,
+        serving.worker,
+        sites.import_file,
+        sites.export,
+        sites.sites,
+        reports.bridge,
+        reports.replay,
+        retention.retention,
+        retention.erase,
+        models.train,
+        models.models,
+        keys.keys,
+        offline.fit,
+        offline.chart,
+        offline.locate,
+        offline.suggest,
+        reading.inspect,
+    ],
+)
+@click.version_option(package_name="sigchart")
+def main() -> None:
+    """Locate radio devices without line of sight, from few labels."""

@@ -1,0 +1,44 @@
+"""What commands show: progress bars, tables and JSON."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from sigchart.progress import Progress
+
+if TYPE_CHECKING:
+    from sigchart.card import Card
+
+
+@contextmanager
+def progress_bar(label: str = "starting") -> Iterator[Progress]:
+    """A bar on standard error, if that is a terminal."""
+    from tqdm import tqdm
+
+    layout = "{percentage:3.0f}%|{bar:30}| {elapsed} {desc}"
+    with tqdm(desc=label, total=1.0, bar_format=layout, disable=None, leave=False) as bar:
+
+        def show(stage: str, done: float) -> None:
+            bar.n = min(done, 1.0)
+            bar.set_description_str(stage)
+
+        yield show
+
+
+def echo_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [list(header), *(["-" if each is None else str(each) for each in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def describe_model(card: "Card") -> str:
+    """One line on what a model was trained on, and how well it does."""
+    trained = f"{card.recipe.method} on {card.measurements} measurements, {card.labels} labelled"
+    if card.missing_for_positions:
+        return f"{trained}; charts only: {card.missing_for_positions}"
+    if (error := card.held_out) is None:
+        return f"{trained}; no label to measure its error with"
+    return f"{trained}; held-out error {error.mean_m:.2f} m mean, {error.p90_m:.2f} m at 90%"

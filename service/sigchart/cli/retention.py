@@ -1,0 +1,13 @@
+"""Commands."""
+
+import click
+
+
+@click.command()
+def retention() -> None:
+    """Retention."""
+
+
+@click.command()
+def erase() -> None:
+    """Erase."""

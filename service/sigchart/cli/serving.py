@@ -1,0 +1,28 @@
+"""Commands that run the service."""
+
+import click
+
+PORT = click.option("--port", type=click.IntRange(1, 65535), default=8000, show_default=True)
+
+
+@click.command()
+@PORT
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--processes", type=click.IntRange(1), default=1, help="API processes. Default: 1.")
+@click.option("--no-worker", is_flag=True, help="Leave jobs to `sigchart worker`.")
+def serve(port: int, host: str, processes: int, no_worker: bool) -> None:
+    """Run the API, the console and a worker. The database is SQLite unless told otherwise."""
+    from sigchart import launch
+    from sigchart.settings import Settings
+
+    settings = Settings.from_environment()
+    launch.serve(settings, host, port, processes=processes, worker=not no_worker, say=click.echo)
+
+
+@click.command()
+def worker() -> None:
+    """Run training jobs and recurring chores."""
+    from sigchart.settings import Settings
+    from sigchart.worker.main import work
+
+    work(Settings.from_environment())

@@ -1,0 +1,73 @@
+"""Client calls for fixes, chart points and signature maps."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+
+from sigchart.arrays import Array
+from sigchart.client.tensors import Samples, tensor_requests
+from sigchart.client.transport import Transport, path
+from sigchart.fixes import REASONS, Chart, Fixes
+from sigchart.schemas.fixes import DeviceFix, Ellipse, Track
+
+
+class LocatingCalls(Transport):
+    def locate(self, site: str, samples: Samples, *, track: bool = True) -> Fixes:
+        """Fix each sample. Those that name a device are tracked and recorded, unless told not."""
+        replies = self._answers(site, "locate", samples, track=None if track else False)
+        return Fixes.concatenate(_fixes(reply["fixes"], reply["stations"]) for reply in replies)
+
+    def chart(self, site: str, samples: Samples) -> Chart:
+        replies = self._answers(site, "chart", samples)
+        return Chart(np.concatenate([np.array(reply["chart"], np.float32) for reply in replies]))
+
+    def signatures(self, site: str, samples: Samples, depth: int = 4) -> Array:
+        """(sample, station, feature) signature maps; NaN on an absent link."""
+        replies = self._answers(site, "signatures", samples, depth=depth)
+        return np.concatenate([np.array(reply["signatures"], float) for reply in replies])
+
+    def devices(self, site: str) -> Iterator[DeviceFix]:
+        """Every device's latest fix."""
+        return self._pages(DeviceFix, path("/v1/sites/{}/devices", site))
+
+    def device(self, site: str, device: str) -> DeviceFix:
+        return self._call(DeviceFix, "GET", path("/v1/sites/{}/devices/{}", site, device))
+
+    def track(
+        self,
+        site: str,
+        device: str,
+        *,
+        since: float | None = None,
+        until: float | None = None,
+        limit: int = 100,
+    ) -> list[DeviceFix]:
+        """The device's latest fixes in the span, oldest first."""
+        span = {"since": since, "until": until, "limit": limit}
+        url = path("/v1/sites/{}/tracks/{}", site, device)
+        return self._call(Track, "GET", url, params=span).fixes
+
+    def _answers(self, site: str, action: str, samples: Samples, **params: Any) -> Iterator[Any]:
+        url = path("/v1/sites/{}/{}", site, action)
+        for request in tensor_requests(samples):
+            yield orjson.loads(self._send("POST", url, params=params, **request).content)
+
+
+def _fixes(fixes: list[dict[str, Any]], stations: list[str]) -> Fixes:
+    codes = {reason: code for code, reason in REASONS.items()}
+    used = (set(fix["stations_used"]) for fix in fixes)
+    return Fixes(
+        position=np.array([(fix["x"], fix["y"]) for fix in fixes], float),
+        radius90_m=np.array([fix["radius90_m"] for fix in fixes], float),
+        ellipse90=np.array(
+            [
+                [(fix["ellipse90"] or {}).get(name) for name in Ellipse.model_fields]
+                for fix in fixes
+            ],
+            float,
+        ),
+        stations_used=np.array([[name in each for name in stations] for each in used], bool),
+        refusal=np.array([codes[fix["reason"]] if fix["reason"] else 0 for fix in fixes]),
+    )

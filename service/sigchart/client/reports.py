@@ -1,0 +1,7 @@
+"""Client calls."""
+
+from sigchart.client.transport import Transport
+
+
+class ReportCalls(Transport):
+    pass

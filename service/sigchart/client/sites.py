@@ -1,0 +1,27 @@
+"""Client calls for sites."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sigchart.client.transport import Transport, path
+from sigchart.schemas.sites import NewSite, SiteChange, SiteInfo
+from sigchart.site import Site
+
+
+class SiteCalls(Transport):
+    def create_site(self, name: str, definition: Site) -> SiteInfo:
+        site = NewSite(name=name, **definition.model_dump())
+        return self._call(SiteInfo, "POST", "/v1/sites", body=site)
+
+    def sites(self) -> Iterator[SiteInfo]:
+        return self._pages(SiteInfo, "/v1/sites")
+
+    def site(self, site: str) -> SiteInfo:
+        return self._call(SiteInfo, "GET", path("/v1/sites/{}", site))
+
+    def change_site(self, site: str, **fields: Any) -> SiteInfo:
+        """Set `stations`, `outline`, `obstacles`, `zones` or `origin`."""
+        return self._call(SiteInfo, "PATCH", path("/v1/sites/{}", site), body=SiteChange(**fields))
+
+    def delete_site(self, site: str) -> None:
+        self._send("DELETE", path("/v1/sites/{}", site), repeatable=False)

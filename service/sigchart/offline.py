@@ -1,0 +1,98 @@
+"""The service's work without a service, on arrays and files: for notebooks and the commands."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sigchart.fixes import Chart, Fixes
+from sigchart.formats import read_dataset
+from sigchart.inference import Model, tracking
+from sigchart.inference.model import LABELS
+from sigchart.measurements import Dataset, Measurements, as_measurements
+from sigchart.progress import Progress, silent
+from sigchart.recipes import Recipe
+from sigchart.site import Site, Station
+
+if TYPE_CHECKING:
+    from sigchart.selection import Suggestions
+
+Data = Dataset | Measurements | str | Path | ArrayLike
+
+
+def fit(
+    data: Data,
+    position: ArrayLike | None = None,
+    *,
+    site: Site | None = None,
+    progress: Progress = silent,
+    **settings: Any,
+) -> Model:
+    """Train a model on a file, a dataset, or an array with its (sample, 2) `position` labels.
+
+    `settings` are a recipe's: `method`, `gains_only`, `seed` and those of the method.
+    """
+    recipe = Recipe(**settings)
+    from sigchart import training
+
+    return training.fit(_dataset(data, site, position), recipe, progress)
+
+
+def locate(model: Model, data: Data, *, track: bool = False, progress: Progress = silent) -> Fixes:
+    """Fix each sample. With `track`, filter each device's fixes causally, in time order."""
+    parts, times, devices = [], [], []
+    for chunk in _chunks(model, data, progress):
+        parts.append(model.locate(chunk))
+        times.append(chunk.timestamp)
+        devices.append(chunk.device)
+    fixes = Fixes.concatenate(parts)
+    if not track:
+        return fixes
+    return tracking.track(fixes, np.concatenate(times), np.concatenate(devices), model.card.site)
+
+
+def chart(model: Model, data: Data, *, progress: Progress = silent) -> Chart:
+    """Give each sample its chart point."""
+    points = [model.chart(chunk).coordinates for chunk in _chunks(model, data, progress)]
+    return Chart(np.concatenate(points))
+
+
+def suggest(
+    model: Model, candidates: ArrayLike | None, count: int, *, seed: int = 0, **options: Any
+) -> "Suggestions":
+    """Choose where to label next among (candidate, 2) positions, or else on a grid over the site.
+
+    `options` are `strategy`, `weights` per candidate, and `pending` or `unreachable` positions.
+    """
+    from sigchart import selection
+
+    if candidates is None:
+        labelled = model.arrays(LABELS)["position"] if model.locates else None
+        candidates = selection.candidate_grid(model.card.site, labelled)
+    rng = np.random.default_rng(seed)
+    return selection.suggest(np.asarray(candidates), count, model=model, rng=rng, **options)
+
+
+def _chunks(model: Model, data: Data, progress: Progress) -> Iterator[Measurements]:
+    if isinstance(data, str | Path):
+        data = read_dataset(Path(data), site=model.card.site)
+    if isinstance(data, Dataset):
+        return data.reporting(progress, "running the model").chunks()
+    return iter([as_measurements(data)])
+
+
+def _dataset(data: Data, site: Site | None, position: ArrayLike | None) -> Dataset:
+    if isinstance(data, Dataset | Measurements | str | Path) and position is not None:
+        raise TypeError("`position` goes with a bare array; other data carry their own labels")
+    if isinstance(data, Dataset):
+        return data
+    if isinstance(data, str | Path):
+        return read_dataset(Path(data), site=site)
+    batch = as_measurements(data, position)
+    if site is None:
+        names = batch.stations or [str(number + 1) for number in range(batch.station_count)]
+        taps = None if batch.cir is None else batch.cir.shape[2]
+        site = Site(stations=tuple(Station(name=name) for name in names), taps=taps)
+    return Dataset.of(site, batch.aligned(site.station_names))

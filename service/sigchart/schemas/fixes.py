@@ -1,0 +1,96 @@
+"""What the models answer, and where devices are."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from sigchart.fixes import Fixes
+from sigchart.schemas.common import Reply, Time
+from sigchart.site import Frozen
+
+
+class Ellipse(Reply):
+    semi_major_m: float
+    semi_minor_m: float
+    angle_deg: float = Field(description="Of the major axis, anticlockwise from +x.")
+
+
+class Fix(Reply):
+    """A position in metres, or the reason why there is none."""
+
+    x: float | None = Field(examples=[31.2])
+    y: float | None = Field(examples=[12.7])
+    radius90_m: float | None = Field(
+        description="The device is this near in nine fixes of ten.", examples=[0.8]
+    )
+    ellipse90: Ellipse | None
+    stations_used: list[str]
+    reason: str | None = Field(None, examples=[None])
+
+
+class Located(Reply):
+    fixes: list[Fix]
+    model: int = Field(description="The version that answered.")
+    stations: list[str] = Field(description="Those that the model knows.")
+    uncertainty: Literal["calibrated", "model-based"]
+
+
+class Charted(Reply):
+    chart: list[list[float]] = Field(description="sample x dimension, without a unit.")
+    model: int
+
+
+class Signatures(Reply):
+    signatures: list[list[list[float | None]]] = Field(
+        description="sample x station x feature, before normalisation; null on an absent link."
+    )
+
+
+class DeviceFix(Reply):
+    """Where a device was, after tracking."""
+
+    device: str
+    timestamp: Time
+    x: float
+    y: float
+    radius90_m: float
+    ellipse90: Ellipse
+    model: int
+
+
+class TrackQuery(Frozen):
+    since: Time | None = None
+    until: Time | None = Field(None, description="Exclusive: pass the oldest time to page back.")
+    limit: int = Field(100, ge=1, le=10_000)
+
+
+class Track(Reply):
+    fixes: list[DeviceFix] = Field(description="The latest in the span, oldest first.")
+
+
+def fix_fields(fixes: Fixes, stations: tuple[str, ...]) -> list[dict[str, Any]]:
+    """Each row as the fields of a `Fix`. Serving skips pydantic, which would cost as much again."""
+    everyone = list(stations)
+    rows = zip(
+        fixes.position.tolist(),
+        fixes.radius90_m.tolist(),
+        fixes.ellipse90.tolist(),
+        fixes.stations_used.tolist(),
+        fixes.reasons(),
+        strict=True,
+    )
+    return [
+        {
+            "x": None if reason else x,
+            "y": None if reason else y,
+            "radius90_m": None if reason else radius,
+            "ellipse90": None
+            if reason
+            else {"semi_major_m": major, "semi_minor_m": minor, "angle_deg": angle},
+            "stations_used": everyone
+            if all(used)
+            else [name for name, is_used in zip(stations, used, strict=True) if is_used],
+            "reason": reason,
+        }
+        for (x, y), radius, (major, minor, angle), used, reason in rows
+    ]

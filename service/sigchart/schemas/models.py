@@ -1,0 +1,77 @@
+"""Model versions, and the jobs that train them."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from sigchart.card import Card, HeldOutError
+from sigchart.recipes import Recipe
+from sigchart.schemas.common import Reply, Time
+
+JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Activation = Literal["if-no-worse", "always", "never"]
+
+
+class Training(Recipe):
+    activate: Activation = Field(
+        "if-no-worse", description="Under `if-no-worse`, a site's first model becomes active."
+    )
+
+    def recipe(self) -> Recipe:
+        return Recipe(**self.model_dump(exclude={"activate"}))
+
+    @model_validator(mode="after")
+    def _applicable(self) -> Self:
+        self.recipe()
+        return self
+
+
+class Comparison(Reply):
+    """Both models' mean error on the same labels, which neither had been trained on."""
+
+    region: str = Field(examples=["x 0 to 40 m, y 0 to 20 m"])
+    labels: int
+    active_mean_m: float
+    new_mean_m: float
+    active_p90_m: float
+    new_p90_m: float
+    worse: bool
+
+
+class Promotion(Reply):
+    """Whether a new model replaced the active one, and why."""
+
+    promoted: bool
+    reason: str
+    compared_with: int | None = None
+    overall: Comparison | None = None
+    regions: list[Comparison] = []
+
+
+class ModelSummary(Reply):
+    version: int
+    active: bool
+    method: str
+    measurements: int
+    labels: int
+    held_out: HeldOutError | None
+    promotion: Promotion
+    size_bytes: int
+    created_at: Time
+
+
+class ModelInfo(ModelSummary):
+    card: Card
+
+
+class Job(Reply):
+    id: int
+    site: str
+    state: JobState
+    stage: str
+    progress: float = Field(description="From 0 to 1.")
+    training: Training
+    model: int | None = Field(description="The version made, once the job has succeeded.")
+    error: str | None
+    created_at: Time
+    finished_at: Time | None

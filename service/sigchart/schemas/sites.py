@@ -1,0 +1,51 @@
+"""Sites as the service keeps them."""
+
+from pydantic import ConfigDict, Field
+
+from sigchart.schemas.common import Reply, SiteName, Time
+from sigchart.site import Frozen, Origin, Polygon, Site, Station, Zone
+
+
+class NewSite(Site):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "name": "hall",
+                    "stations": [
+                        {"name": "north", "position_m": [10, 20, 8]},
+                        {"name": "south", "position_m": [10, 0, 8]},
+                        {"name": "east", "position_m": [30, 10, 8]},
+                    ],
+                    "taps": 256,
+                    "tap_spacing_ns": 8.138,
+                    "outline": [[0, 0], [40, 0], [40, 20], [0, 20]],
+                }
+            ]
+        }
+    )
+
+    name: SiteName
+
+
+class SiteChange(Frozen):
+    """Only the fields that are sent change. What stored taps mean cannot be changed."""
+
+    stations: list[Station] = Field(
+        [],
+        description="Matched by name: a new one is added last, and a known one takes the "
+        "fields that are sent. Stations are retired, never removed.",
+    )
+    outline: Polygon | None = None
+    obstacles: list[Polygon] = []
+    zones: list[Zone] = []
+    origin: Origin | None = None
+
+
+class SiteInfo(Reply):
+    name: str
+    definition: Site
+    measurements: int
+    labels: int = Field(description="Not counting retracted ones.")
+    active_model: int | None
+    created_at: Time

@@ -1,0 +1,40 @@
+"""The database: one module per topic, each with its tables and queries.
+
+Functions take an open connection. The workflow that calls them owns the transaction.
+"""
+
+from sigchart.storage import (
+    alarms,
+    fixes,
+    floor_plans,
+    jobs,
+    keys,
+    labels,
+    measurements,
+    models,
+    reports,
+    retention,
+    sites,
+    surveys,
+    webhooks,
+)
+from sigchart.storage.database import Database
+from sigchart.storage.schema import metadata
+
+__all__ = [
+    "Database",
+    "alarms",
+    "fixes",
+    "floor_plans",
+    "jobs",
+    "keys",
+    "labels",
+    "measurements",
+    "metadata",
+    "models",
+    "reports",
+    "retention",
+    "sites",
+    "surveys",
+    "webhooks",
+]

@@ -1,0 +1,92 @@
+"""Reading stored measurements back as arrays."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from sigchart.arrays import Array
+from sigchart.measurements import Dataset, Measurements, chunk_rows
+from sigchart.storage import labels
+from sigchart.storage.measurements import table, with_labels
+from sigchart.storage.schema import Row
+from sigchart.storage.sites import StoredSite
+
+Condition = sa.ColumnElement[bool]
+is_labelled = labels.table.c.id.is_not(None)
+
+
+def dataset(connection: sa.Connection, site: StoredSite, *conditions: Condition) -> Dataset:
+    """The measurements that meet `conditions`, in id order, over the stations in service.
+
+    Use it inside a read transaction, so that every pass sees the same rows.
+    """
+    count = sa.select(sa.func.count()).select_from(with_labels)
+    rows = connection.execute(count.where(table.c.site_id == site.id, *conditions)).scalar_one()
+
+    def in_service() -> Iterator[Measurements]:
+        for chunk in chunks(connection, site, *conditions):
+            yield chunk.aligned(site.station_names, drop_unknown=True)
+
+    return Dataset(site.definition, rows, in_service)
+
+
+def chunks(
+    connection: sa.Connection, site: StoredSite, *conditions: Condition
+) -> Iterator[Measurements]:
+    """The measurements that meet `conditions`, in id order, over `site.stored_names`."""
+    label_columns = labels.table.c[
+        "x", "y", "source", "accuracy_m", "round", "chosen", "created_at"
+    ]
+    query = sa.select(table, *label_columns).select_from(with_labels)
+    query = query.where(table.c.site_id == site.id, *conditions)
+    query = query.order_by(table.c.id).limit(chunk_rows(site.definition))
+    after = 0
+    while rows := connection.execute(query.where(table.c.id > after)).all():
+        after = rows[-1].id
+        yield _measurements(site, rows)
+
+
+def latest(connection: sa.Connection, site: StoredSite, count: int) -> Condition:
+    """The condition for being among the site's last `count` measurements."""
+    ids = sa.select(table.c.id).where(table.c.site_id == site.id).order_by(table.c.id.desc())
+    return table.c.id > (connection.scalar(ids.offset(count).limit(1)) or 0)
+
+
+def _measurements(site: StoredSite, rows: Sequence[Row]) -> Measurements:
+    column = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
+    stations, taps = len(site.stored_names), site.definition.taps
+
+    def numbers(name: str) -> Array:
+        return np.array(column[name], float)
+
+    def texts(name: str) -> Array:
+        return np.array([text or "" for text in column[name]])
+
+    return Measurements(
+        cir=_stacked(column["cir"], np.zeros((stations, taps), np.complex64)) if taps else None,
+        path_gain_db=_stacked(column["path_gain_db"], np.full(stations, np.nan, np.float32)),
+        first_tap_delay_ns=_stacked(column["first_tap_delay_ns"], np.zeros(stations, np.float32))
+        if site.has_delays
+        else None,
+        stations=site.stored_names,
+        id=np.array(column["id"]),
+        position=np.column_stack([numbers("x"), numbers("y")]),
+        timestamp=numbers("timestamp"),
+        device=texts("device"),
+        label_source=texts("source"),
+        label_accuracy_m=numbers("accuracy_m"),
+        label_time=numbers("created_at"),
+        label_round=np.nan_to_num(numbers("round")).astype(np.int64),
+        label_chosen=np.array(column["chosen"], bool),
+    )
+
+
+def _stacked(blobs: Sequence[Any], absent: Array) -> Array:
+    """Join rows of bytes, filling up the stations that each lacks from the row `absent`."""
+    filler = absent.tobytes()
+    joined = bytearray().join(
+        part for blob in blobs for part in (blob or b"", filler[len(blob or b"") :])
+    )
+    return np.frombuffer(joined, absent.dtype).reshape(len(blobs), *absent.shape)

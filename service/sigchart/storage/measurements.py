@@ -1,0 +1,142 @@
+"""Writing and listing measurements.
+
+Arrays are little-endian bytes over the site's stations at the time, retired ones included.
+Stations are only ever appended, so a shorter array lacks just the newer ones.
+"""
+
+import struct
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from xxhash import xxh3_128
+
+from sigchart.arrays import Array
+from sigchart.measurements import Measurements
+from sigchart.schemas.measurements import MeasurementQuery, Stored
+from sigchart.storage import labels, sites
+from sigchart.storage.schema import Row, numbered_table, page, required, site_column, upsert
+from sigchart.storage.sites import StoredSite
+
+table = numbered_table(
+    "measurements",
+    site_column(),
+    required("digest", sa.LargeBinary),
+    sa.Column("device", sa.Text),
+    sa.Column("timestamp", sa.Double),
+    required("received_at", sa.Double),
+    required("path_gain_db", sa.LargeBinary),  # float32 per station
+    sa.Column("first_tap_delay_ns", sa.LargeBinary),  # float32 per station
+    sa.Column("cir", sa.LargeBinary),  # complex64, station x tap
+    sa.UniqueConstraint("site_id", "digest"),
+    sa.Index(None, "site_id", "id"),
+    sa.Index(None, "site_id", "device", "timestamp"),
+)
+with_labels = table.outerjoin(
+    labels.table, sa.and_(labels.table.c.id == table.c.id, labels.standing)
+)
+
+_REMEMBERED_REPEATS = 500_000
+
+
+def store(
+    connection: sa.Connection,
+    site: StoredSite,
+    chunks: Iterable[Measurements],
+    on_ids: Callable[[Array], object] = lambda ids: None,
+) -> Stored:
+    """Store one upload with its labels, leaving out what is stored already.
+
+    Chunks are aligned to `site.stored_names`. `on_ids` gets each chunk's measurement ids.
+    """
+    repeats: Counter[bytes] = Counter()
+    rows = added = labelled = 0
+    has_delays = site.has_delays
+    for chunk in chunks:
+        ids, new = _insert(connection, site, chunk, repeats)
+        labelled += labels.add_from(connection, site, replace(chunk, id=ids))
+        on_ids(ids)
+        rows, added = rows + len(chunk), added + new
+        has_delays |= chunk.first_tap_delay_ns is not None
+        if len(repeats) > _REMEMBERED_REPEATS:
+            repeats.clear()
+    if has_delays != site.has_delays:
+        sites.update(connection, site, has_delays=True)
+    sites.count(connection, site, measurements=added, labels=labelled)
+    return Stored(added=added, duplicates=rows - added, labels=labelled)
+
+
+def listed(connection: sa.Connection, site: StoredSite, wanted: MeasurementQuery) -> Sequence[Row]:
+    shown = table.c["id", "device", "timestamp", "received_at", "path_gain_db"]
+    query = sa.select(*shown, *labels.table.c["x", "y"]).select_from(with_labels)
+    # Walking the labels' own index finds a few labels among many measurements at once.
+    walked = labels.table if wanted.labelled else table
+    query = query.where(walked.c.site_id == site.id)
+    if wanted.labelled is False:
+        query = query.where(labels.table.c.id.is_(None))
+    if wanted.device is not None:
+        query = query.where(table.c.device == wanted.device)
+    return page(connection, query, walked.c.id, wanted)
+
+
+def _insert(
+    connection: sa.Connection, site: StoredSite, chunk: Measurements, repeats: Counter[bytes]
+) -> tuple[Array, int]:
+    """Return each sample's id, and how many of them are new."""
+    now, gains, delays = time.time(), chunk.gains_db(), chunk.first_tap_delay_ns
+    digests = _digests(chunk, gains, repeats)
+    rows = [
+        {
+            "site_id": site.id,
+            "digest": digests[at],
+            "device": device or None,
+            "timestamp": None if np.isnan(timestamp) else timestamp,
+            "received_at": now,
+            "path_gain_db": gains[at].tobytes(),
+            "first_tap_delay_ns": None if delays is None else delays[at].tobytes(),
+            "cir": None if chunk.cir is None else chunk.cir[at].tobytes(),
+        }
+        for at, (device, timestamp) in enumerate(
+            zip(chunk.device.tolist(), chunk.timestamp.tolist(), strict=True)
+        )
+    ]
+    if not rows:
+        return chunk.id, 0
+    found = table.c["digest", "id"]
+    insert = upsert(connection, table).on_conflict_do_nothing().returning(*found)
+    ids: dict[bytes, Any] = {row.digest: row.id for row in connection.execute(insert, rows)}
+    new = len(ids)
+    if missing := [digest for digest in digests if digest not in ids]:
+        query = sa.select(*found).where(table.c.site_id == site.id, table.c.digest.in_(missing))
+        ids |= {row.digest: row.id for row in connection.execute(query)}
+    return np.array([ids[digest] for digest in digests]), new
+
+
+def _digests(chunk: Measurements, gains: Array, repeats: Counter[bytes]) -> list[bytes]:
+    """What makes two samples the same measurement: device, time and signal.
+
+    Equal samples within an upload are repeats rather than retries, so they are numbered.
+    """
+    heard = ~np.isnan(gains)
+    # Absent stations at the end are left out, so that adding a station changes no digest.
+    widths = heard.shape[1] - heard[:, ::-1].argmax(1)
+    signal = np.nan_to_num(gains, nan=np.inf) if chunk.cir is None else chunk.cir
+    # Whole-dB gains recur at other positions; without a time, only the label tells them apart.
+    by_position = np.isnan(chunk.timestamp) & (chunk.cir is None)
+    identity = np.c_[chunk.timestamp, np.where(by_position[:, None], chunk.position, np.nan)]
+    identity = np.nan_to_num(identity, nan=np.inf)
+    digests = []
+    for at, (device, width) in enumerate(zip(chunk.device.tolist(), widths.tolist(), strict=True)):
+        state = xxh3_128(device.encode() + b"\0" + identity[at].tobytes())
+        state.update(signal[at, :width].tobytes())
+        if chunk.first_tap_delay_ns is not None and chunk.first_tap_delay_ns[at].any():
+            state.update(chunk.first_tap_delay_ns[at, :width].tobytes())
+        first = state.digest()
+        repeats[first] += 1
+        state.update(struct.pack("<Q", repeats[first]))
+        digests.append(state.digest())
+    return digests

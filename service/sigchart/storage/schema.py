@@ -1,0 +1,52 @@
+"""What the tables share, and the little SQL that differs between the two databases."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from sigchart.schemas.common import Paging
+
+metadata = sa.MetaData(
+    naming_convention={
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+
+Row = sa.Row[*tuple[Any, ...]]
+
+# SQLite numbers rows only in a column declared INTEGER, which is 64 bits wide there.
+Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def numbered_table(name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
+    """A table with an `id` that is never used again, since caches and models refer to it."""
+    key = sa.Column("id", Id, primary_key=True)
+    return sa.Table(name, metadata, key, *parts, sqlite_autoincrement=True)
+
+
+def site_column(*, primary_key: bool = False) -> sa.Column[int]:
+    """The owning site. Deleting a site deletes its rows."""
+    owner = sa.ForeignKey("sites.id", ondelete="CASCADE")
+    return sa.Column("site_id", Id, owner, nullable=False, primary_key=primary_key)
+
+
+def required(name: str, kind: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False)
+
+
+def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def page(
+    connection: sa.Connection, query: sa.Select[*tuple[Any, ...]], key: Any, paging: Paging
+) -> Sequence[Row]:
+    """The rows of one page and one more, for `Page.of`. Seeks, so late pages cost no more."""
+    query = query.where(key > paging.after).order_by(key).limit(paging.limit + 1)
+    return connection.execute(query).all()

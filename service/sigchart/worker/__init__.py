@@ -1,0 +1,1 @@
+"""The worker: training jobs and recurring chores, outside the API's process."""

@@ -1,0 +1,7 @@
+"""Chores."""
+
+from sigchart.workflows.service import Service
+
+
+def review(service: Service) -> None:
+    pass

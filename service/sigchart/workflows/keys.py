@@ -1,0 +1,44 @@
+"""Issuing, checking and revoking keys."""
+
+import secrets
+from collections.abc import Collection
+
+from sigchart.errors import Forbidden
+from sigchart.schemas.common import Page, Paging
+from sigchart.schemas.keys import IssuedKey, Key, NewKey
+from sigchart.storage import keys
+from sigchart.workflows.service import Service
+
+
+def new_secret() -> str:
+    return f"sck_{secrets.token_urlsafe(32)}"
+
+
+def issue(service: Service, key: NewKey) -> IssuedKey:
+    secret = new_secret()
+    with service.database.write() as connection:
+        return IssuedKey(**keys.add(connection, key, secret)._asdict(), secret=secret)
+
+
+def listed(service: Service, paging: Paging) -> Page[Key]:
+    with service.database.read() as connection:
+        return Page.of(keys.listed(connection, paging), paging, Key.model_validate)
+
+
+def revoke(service: Service, key_id: int) -> Key:
+    with service.database.write() as connection:
+        key = Key.model_validate(keys.revoke(connection, key_id))
+    service.keys.forget()
+    return key
+
+
+def require_role(key: Key, roles: Collection[str]) -> None:
+    if key.role not in roles:
+        raise Forbidden(f"this needs a key with the role {' or '.join(roles)}, not {key.role}")
+
+
+def require_site(key: Key, site: str | None) -> None:
+    """None stands for the whole service."""
+    if key.sites is not None and site not in key.sites:
+        wanted = "the whole service" if site is None else f"site {site[:64]!r}"
+        raise Forbidden(f"the key is limited to some sites, and does not cover {wanted}")

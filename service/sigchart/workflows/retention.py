@@ -1,0 +1,7 @@
+"""Chores."""
+
+from sigchart.workflows.service import Service
+
+
+def enforce(service: Service) -> None:
+    pass
