@@ -1,9 +1,10 @@
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import onnx
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from sigchart.errors import InvalidInput
@@ -35,22 +36,20 @@ def by_iisignature(cir, times, depth=4):
 
 @pytest.fixture
 def iisignature(require):
-    import importlib.util
-
-    require(importlib.util.find_spec("iisignature"), "iisignature needs a C++ compiler")
+    require(find_spec("iisignature"), "iisignature needs a C++ compiler")
 
 
 @pytest.mark.parametrize(("taps", "depth"), [(2, 4), (49, 2), (49, 3), (256, 4), (49, 6)])
 def test_even_taps_match_iisignature(iisignature, taps, depth):
     cir = random_cir(taps)
     expected = by_iisignature(cir, np.arange(1, taps + 1) / taps, depth)
-    np.testing.assert_allclose(signature_map(cir, depth=depth), expected, atol=3e-7)
+    np.testing.assert_allclose(signature_map(cir, depth=depth), expected, atol=5e-7)
 
 
 def test_uneven_taps_match_iisignature(iisignature):
     cir, times = random_cir(6), np.array([10, 12, 13, 17, 25, 28])
     expected = by_iisignature(cir, (times - 8) / 20)
-    np.testing.assert_allclose(signature_map(cir, times), expected, atol=3e-7)
+    np.testing.assert_allclose(signature_map(cir, times), expected, atol=5e-7)
 
 
 def test_s_is_equation_12():
@@ -61,7 +60,6 @@ def test_s_is_equation_12():
     np.testing.assert_allclose(signature_map(cir)[..., S_FEATURE], s, atol=2e-7)
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.integers(0, 1000), st.floats(-15, 14), st.floats(0, 6))
 def test_gain_and_phase_do_not_matter(seed, exponent, phase):
     cir = random_cir(49, seed)

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sigchart.arrays import Array
-from sigchart.errors import InvalidInput
 from sigchart.evaluation.metrics import affine_positions
 
 DPI = 110
@@ -27,7 +26,8 @@ def charts_figure(position: Array, charts: Mapping[str, Array]) -> Figure:
     colours, first = _colours(position)[shown], None
     for place, (name, points) in enumerate([("True positions", position), *panels.items()], 1):
         axes = figure.add_subplot(rows, columns, place, sharex=first, sharey=first)
-        axes.scatter(*points[shown].T, c=colours, s=np.clip(12_000 / len(colours), 2, 30), lw=0)
+        x, y = points[shown].T
+        axes.scatter(x, y, c=colours, s=np.clip(12_000 / len(colours), 2, 30), lw=0)
         _label_floor(axes, name)
         first = first or axes
     return figure
@@ -53,18 +53,16 @@ def error_map_figure(position: Array, error_m: Array) -> Figure:
     # About six measurements to a cell, in cells that are regular hexagons.
     across = int(np.clip(np.sqrt(len(position) / 12 * size[0] / size[1]), 4, 60))
     down = int(np.clip(across * size[1] / size[0] / np.sqrt(3), 1, 60))
-    cells = axes.hexbin(*position.T, C=error_m, gridsize=(across, down), cmap="magma_r", vmin=0)
+    x, y = position.T
+    cells = axes.hexbin(x, y, C=error_m, gridsize=(across, down), cmap="magma_r", vmin=0)
     figure.colorbar(cells, label="Mean error (m)", shrink=0.8)
     _label_floor(axes, "Error by true position")
     return figure
 
 
 def save(figure: Figure, path: Path) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path)
-    except OSError as error:
-        raise InvalidInput(f"cannot write {path}: {error.strerror}") from error
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path)
 
 
 def _floor_figure(position: Array, rows: int, columns: int, scale: float = 1) -> Figure:

@@ -65,7 +65,7 @@ def assess(model: Model, dataset: Dataset, folder: Path, progress: Progress = si
         lines += [
             f"Chart: continuity {quality.continuity:.3f}, "
             f"trustworthiness {quality.trustworthiness:.3f}",
-            f"Chart after an affine fit: MAE {quality.mae_m:.2f} ± {quality.mae_deviation_m:.2f} m, "
+            f"After an affine fit: MAE {quality.mae_m:.2f} ± {quality.mae_deviation_m:.2f} m, "
             f"CE90 {quality.ce90_m:.2f} ± {quality.ce90_deviation_m:.2f} m",
         ]
     if (fixed := ~np.isnan(error_m)).any():

@@ -1,8 +1,9 @@
 """The charting paper's experiment: each method's chart, judged on training and test rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from sigchart.site import Site
 from sigchart.training import fit
 from sigchart.training.siamese import POOLED_WIDTH, siamese_flops
 
-METHODS: tuple[Method, ...] = ("spca", "cir-pca", "fssn", "pssn", "cir-siamese")
+METHODS = ("spca", "cir-pca", "fssn", "pssn", "cir-siamese")
 POSITIONS = 8000
 TEST_SHARE = 0.25
 QUICK_ROWS = 1500
@@ -28,10 +29,17 @@ QUICK_DRAWS = 100
 QUICK_STEPS: dict[Method, int] = {"fssn": 300, "pssn": 300, "cir-siamese": 30}
 
 
-def simulated_hall(seed: int) -> Dataset:
+def simulated_hall() -> Dataset:
     """The paper's hall, at uniform positions."""
-    hall, rng = Hall(seed=seed), np.random.default_rng(seed)
+    hall, rng = Hall(), np.random.default_rng(0)
     return hall.dataset(hall.random_positions(POSITIONS, rng), rng)
+
+
+def recipes_for(site: Site, settings: Mapping[str, Any]) -> list[Recipe]:
+    """A recipe for each method that `settings` lists, with commas, or that suits the site."""
+    methods = METHODS if site.taps and not settings.get("gains_only") else METHODS[:1]
+    listed = str(settings["method"]).split(",") if "method" in settings else methods
+    return [Recipe.model_validate({**settings, "method": each}) for each in dict.fromkeys(listed)]
 
 
 def marked_test_rows(path: Path) -> Array | None:
@@ -44,7 +52,7 @@ def marked_test_rows(path: Path) -> Array | None:
 
 def benchmark_charting(
     dataset: Dataset,
-    recipes: Mapping[str, Recipe],
+    recipes: Sequence[Recipe],
     folder: Path,
     *,
     is_test: Array | None = None,
@@ -66,8 +74,11 @@ def benchmark_charting(
     parts = {"training": _part(dataset, used & ~is_test), "test": _part(dataset, used & is_test)}
     unlabelled = replace(parts["training"], chunks=lambda: map(_hidden, parts["training"].chunks()))
 
-    rows, charts = [], {}
-    for place, (name, recipe) in enumerate(recipes.items()):
+    folder.mkdir(parents=True, exist_ok=True)
+    rows: list[dict[str, Any]] = []
+    charts: dict[str, Array] = {}
+    for place, recipe in enumerate(recipes):
+        name = recipe.method
         report = _named(name, portion(progress, place / len(recipes), (place + 1) / len(recipes)))
         if quick and recipe.method in QUICK_STEPS:
             recipe = recipe.model_copy(update={"steps": QUICK_STEPS[recipe.method], "epochs": None})
@@ -106,7 +117,7 @@ def _named(name: str, progress: Progress) -> Progress:
     return lambda stage, done: progress(f"{name}: {stage}", done)
 
 
-def _quality_table(rows: list[dict[str, object]]) -> str:
+def _quality_table(rows: list[dict[str, Any]]) -> str:
     line = (
         "| {method} | {rows} | {continuity:.3f} | {trustworthiness:.3f} "
         "| {mae_m:.2f} ± {mae_deviation_m:.2f} | {ce90_m:.2f} ± {ce90_deviation_m:.2f} |\n"

@@ -30,11 +30,12 @@ class Graph:
 
     def __call__(self, **feeds: Array) -> dict[str, Array]:
         rows, step = len(feeds[self.inputs[0]]), self._block_rows
+        if rows <= step and len(feeds) == len(self.inputs):
+            return dict(zip(self.outputs, self._session.run(self.outputs, feeds), strict=True))
         blocks = [
             self._session.run(
                 self.outputs, {name: feeds[name][at : at + step] for name in self.inputs}
             )
             for at in range(0, max(rows, 1), step)
         ]
-        joined = blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
-        return dict(zip(self.outputs, joined, strict=True))
+        return dict(zip(self.outputs, map(np.concatenate, zip(*blocks, strict=True)), strict=True))

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from sigchart.arrays import Array
 from sigchart.errors import InvalidInput
 from sigchart.features.export import export
-from sigchart.features.operators import Tensor, affine, matmul, namespace, pad
+from sigchart.features.operators import Tensor, affine, matmul, namespace, pad, weighted_sum
 from sigchart.features.runtime import Graph
 
 BASIS = ("[1,2]", "[1,[1,2]]", "[[1,2],2]", "[1,[1,[1,2]]]", "[1,[[1,2],2]]", "[[[1,2],2],2]")
@@ -24,8 +24,8 @@ _CLOSED_FORM_FEATURES = {2: 1, 3: 3, 4: 6}
 
 # With r = 1 - c the energy still to come, and Jab the integral of r^a t^b dt, the features are
 # _CONSTANT + J @ _COEFFICIENTS. Integrating r, not c, keeps float32 exact when energy comes early.
-_CONSTANT = np.float32([1 / 2, 1 / 12, 1 / 12, 0, 1 / 24, 0])
-_COEFFICIENTS = np.float32(
+_CONSTANT = np.array([1 / 2, 1 / 12, 1 / 12, 0, 1 / 24, 0], np.float32)
+_COEFFICIENTS = np.array(
     [
         [-1, -1 / 2, -1 / 2, -1 / 12, -1 / 3, -1 / 12],  # J10
         [0, 0, 1, 0, 1 / 2, 1 / 2],  # J11
@@ -33,13 +33,12 @@ _COEFFICIENTS = np.float32(
         [0, 1 / 2, 0, 1 / 4, 1 / 4, 0],  # J20
         [0, 0, 0, 0, -1 / 2, 0],  # J21
         [0, 0, 0, -1 / 6, 0, 0],  # J30
-    ]
+    ],
+    np.float32,
 )
-_POWER_OF_R = np.array([1, 1, 1, 2, 2, 3])
-_POWER_OF_T = np.array([0, 1, 2, 0, 1, 0])
 # Within a tap every integrand is a cubic in t, so these two Gauss nodes integrate it exactly.
 _NODES = 0.5 + np.array([-1, 1]) / math.sqrt(12)
-_BLOCK_BYTES = 150_000  # of CIRs in one run of the graph: its intermediates then stay in cache
+_BLOCK_BYTES = 750_000  # of CIRs in one run of the graph: its intermediates then stay in cache
 
 
 def tap_power(cir: Tensor) -> Tensor:
@@ -175,24 +174,24 @@ def _integrals(shares: Tensor, times: Array) -> Tensor:
     times = np.pad(times, (0, spare), mode="edge")
     taps += spare
 
-    later_blocks = np.arange(taps)[:, None] // block > np.arange(taps // block)
+    blocks = xp.reshape(shares, (-1, block))
+    sums = xp.reshape(weighted_sum(blocks, np.ones(block, np.float32)), (-1, taps // block))
+    later_blocks = matmul(sums, np.tri(taps // block, k=-1, dtype=np.float32))
     node_places = (np.arange(block)[:, None] + _NODES).ravel()
-    later_taps = np.clip(np.arange(1, block + 1)[:, None] - node_places, 0, 1)
-    offsets = xp.reshape(matmul(shares, np.float32(later_blocks)), (-1, 1))
-    remaining = affine(xp.reshape(shares, (-1, block)), np.float32(later_taps), offsets)
+    later_taps = np.float32(np.clip(np.arange(1, block + 1)[:, None] - node_places, 0, 1))
+    remaining = affine(blocks, later_taps, xp.reshape(later_blocks, (-1, 1)))
     remaining = xp.reshape(remaining, (-1, 2 * taps))
 
     spans = np.diff(times)[:, None]
     node_times = times[:-1, None] + spans * _NODES
-    weights = spans[..., None] / 2 * node_times[..., None] ** _POWER_OF_T  # (tap, node, integral)
+    weights = spans / 2 * node_times ** np.arange(3)[:, None, None]  # (power of t, tap, node)
     # The integrals of r itself are linear in the shares, and need no pass over the nodes.
-    per_tap = weights.sum(axis=1)
-    linear = np.cumsum(per_tap, axis=0) - per_tap + (1 - _NODES) @ weights
-    weights = weights.reshape(2 * taps, -1)
-    squared = remaining * remaining
-    integrals = matmul(shares, np.float32(linear * (_POWER_OF_R == 1)))
-    integrals = affine(squared, np.float32(weights * (_POWER_OF_R == 2)), integrals)
-    return affine(squared * remaining, np.float32(weights * (_POWER_OF_R == 3)), integrals)
+    per_tap = weights.sum(axis=2)
+    linear = (np.cumsum(per_tap, axis=1) - per_tap + weights @ (1 - _NODES)).astype(np.float32)
+    weights, squared = weights.reshape(3, -1).astype(np.float32), remaining * remaining
+    integrals = [weighted_sum(shares, each) for each in linear]
+    integrals += [weighted_sum(squared, each) for each in weights[:2]]
+    return xp.concat([*integrals, weighted_sum(squared * remaining, weights[0])], axis=0).T
 
 
 def _delayed(integrals: Tensor, start: Tensor) -> Tensor:

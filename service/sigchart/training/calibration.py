@@ -55,7 +55,7 @@ def with_constant_radius(
         return {
             "position": xp.where(heard[:, None], inside(position(links), outline), np.nan),
             "radius90_m": ones * radius_m,
-            "ellipse90": matmul(ones[:, None], np.float32([[radius_m, radius_m, 0]])),
+            "ellipse90": matmul(ones[:, None], np.array([[radius_m, radius_m, 0]], np.float32)),
             "stations_used": links.heard,
             "refusal": xp.astype(~heard, xp.int64) * int(Refusal.NO_SIGNAL),
         }

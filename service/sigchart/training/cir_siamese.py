@@ -1,17 +1,20 @@
 """`cir-siamese`: the charting paper's baseline, the same Siamese network on CIR magnitudes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sigchart.progress import Progress, portion
 from sigchart.recipes import Recipe
 from sigchart.training.data import TrainingData
 from sigchart.training.dissimilarity import NEIGHBOURS, geodesic_distance
-from sigchart.training.loop import Schedule
 from sigchart.training.method import Trained
-from sigchart.training.siamese import Images, train_siamese
+from sigchart.training.siamese import SCHEDULE, Images, train_siamese
 
-# A sample costs up to forty times what its signature map does, so it sees fewer.
-SCHEDULE = Schedule(steps=1000, batch_size=24, learning_rate=1e-2)
+# A sample costs up to forty times what its signature map does, so training sees fewer: this many
+# taps in all, which take about three minutes.
+BATCH_SIZE = 24
+TAPS_SEEN = 66_000_000
 
 
 def train(data: TrainingData, recipe: Recipe, progress: Progress) -> Trained:
@@ -20,4 +23,6 @@ def train(data: TrainingData, recipe: Recipe, progress: Progress) -> Trained:
     _, magnitudes = data.magnitude_sample(rng, portion(progress, 0, 0.01))
     distance = geodesic_distance(magnitudes, neighbours, rng, portion(progress, 0.01, 0.05))
     images = Images(data.signals.magnitudes, magnitudes)
-    return train_siamese(data, images, distance, SCHEDULE, recipe, portion(progress, 0.05, 1))
+    steps = int(np.clip(TAPS_SEEN // (BATCH_SIZE * magnitudes[0].size), 300, SCHEDULE.steps))
+    schedule = replace(SCHEDULE, steps=steps, batch_size=BATCH_SIZE)
+    return train_siamese(data, images, distance, schedule, recipe, portion(progress, 0.05, 1))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from sigchart.arrays import Array
 from sigchart.features.export import Input, export
@@ -20,9 +21,13 @@ from sigchart.training.scaling import fingerprint, flat
 from sigchart.training.signals import Links
 from sigchart.training.verification import verify
 
-NETWORK = DenseResNet(width=96, blocks=1)
+NETWORK = DenseResNet(width=192, blocks=0)
 SCHEDULE = Schedule(steps=1500, batch_size=128, learning_rate=5e-3)
 WAVES = 32
+# Each label also stands for the places around it, by this share of the way to its second
+# neighbour. Without that the network learns each label's fading.
+JITTER = 0.6
+_JITTERED_VALUES = 3_000_000
 
 
 def inverse_graphs(
@@ -38,12 +43,20 @@ def inverse_graphs(
     schedule = replace(SCHEDULE, steps=int(np.clip(2 * len(rows), 200, SCHEDULE.steps)))
 
     waves = _Waves(known, rng)
-    codes = waves(known)
-    first_half = portion(progress, 0, 0.5)
-    inverse_network = Regressor.fit(NETWORK, codes, values, schedule, rng, first_half)
+    copies = int(np.clip(_JITTERED_VALUES // values.size, 1, 50))
+    inverse_network = Regressor.fit(
+        NETWORK,
+        waves(_jittered(known, copies, rng)),
+        np.tile(values, (copies, 1)),
+        schedule,
+        rng,
+        portion(progress, 0, 0.5),
+    )
+    never_heard = np.float32(np.where(np.isnan(values).all(axis=0), np.nan, 0))
 
     def inverse(position: Tensor) -> dict[str, Tensor]:
-        expected = namespace(position).reshape(inverse_network(waves(position)), (-1, *shape))
+        expected = inverse_network(waves(position)) + never_heard
+        expected = namespace(position).reshape(expected, (-1, *shape))
         signatures = {"signatures": expected[..., 1:]} if shape[1] > 1 else {}
         return {"path_gain_db": expected[..., 0], **signatures}
 
@@ -51,7 +64,7 @@ def inverse_graphs(
         fixes = positioning.fixes
     else:
         # The way back is only ever given every link, so that is what it learns from.
-        values = np.where(np.isnan(values), inverse_network.predict(codes), values)
+        values = np.where(np.isnan(values), inverse_network.predict(waves(known)), values)
         network = Regressor.fit(NETWORK, values, known, schedule, rng, portion(progress, 0.5, 1))
 
         def fixes(links: Links) -> Mapping[str, Tensor]:
@@ -73,13 +86,19 @@ def inverse_graphs(
     return graphs
 
 
+def _jittered(position: Array, copies: int, rng: np.random.Generator) -> Array:
+    gap_m = KDTree(np.unique(position, axis=0)).query(position, k=[3])[0]
+    moves = JITTER * np.nan_to_num(gap_m, posinf=0) * rng.standard_normal((copies, *position.shape))
+    return (position + moves).reshape(-1, 2)
+
+
 class _Waves:
     """Adds sines of the position, from which a small network learns shadowing in few steps."""
 
     def __init__(self, position: Array, rng: np.random.Generator) -> None:
         self.centre, self.extent_m = position.mean(axis=0), extent_m(position)
         # Radians across the site. More positions can resolve shorter waves.
-        scale = min(0.4 * np.sqrt(len(np.unique(position, axis=0))), 25)
+        scale = min(0.6 * np.sqrt(len(np.unique(position, axis=0))), 35)
         self.numbers = np.float32(scale * rng.standard_normal((2, WAVES)))
 
     def __call__(self, position: Tensor) -> Tensor:

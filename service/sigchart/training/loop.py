@@ -54,7 +54,7 @@ class Schedule:
         done = (steps + 0.5) / self.steps
         phase = np.interp(done, [0, _WARM_UP, 1], [0.1, 1, 2])
         share = np.sin(np.pi / 2 * phase) ** 2 if self.shape == "one-cycle" else 1
-        return np.float32(self.learning_rate * share * (done < 1))
+        return np.asarray(self.learning_rate * share * (done < 1), np.float32)
 
 
 def count_weights(weights: Tree) -> int:

@@ -1,6 +1,6 @@
 """A network with the scaling of its inputs and targets, trained on squared error."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Protocol, Self
@@ -17,7 +17,7 @@ from sigchart.training.scaling import Scaling, sample_rows
 _PART_VALUES = 40_000
 
 
-class Architecture(Protocol):
+class Architecture(Hashable, Protocol):
     """A kind of network. Equal ones share their compiled training step."""
 
     @property
@@ -82,7 +82,7 @@ class Regressor:
     ) -> Self:
         """A copy that has been trained further, from these weights."""
         rows = np.arange(len(inputs)) if rows is None else rows
-        network, wanted = self.architecture, np.float32(self.target_scaling(targets))
+        network, wanted = self.architecture, self.target_scaling(targets).astype(np.float32)
         known = ~np.isnan(targets)
         batches = (
             (self.input_scaling(inputs[taken]), wanted[taken], known[taken])

@@ -31,10 +31,10 @@ _BLOCK_VALUES = 350_000  # of inputs, between reports of progress
 
 @dataclass(frozen=True)
 class Images:
-    """The network's input: (sample, station, width), from links and for some rows of the data."""
+    """The network's (sample, station, width) input."""
 
     of_links: Callable[[Links], Tensor]
-    values: Array  # those to train on
+    values: Array  # those of the rows to train on
 
 
 def signature_images(data: TrainingData, rows: Array | slice = slice(None)) -> Images:
@@ -102,14 +102,15 @@ def embed(weights: Tree, images: Tensor) -> Tensor:
     x = xp.reshape(xp.sum(x, axis=3), (-1, width))
     x = matmul(x, _adaptive_mean(width) / CONVOLUTIONS[-1][2])
     x = affine(xp.reshape(x, (-1, stations * POOLED_WIDTH)), *weights["hidden"])
-    return affine(relu(x), *weights["output"])
+    # The paper names no activation here, and with a ReLU the chart often collapses to a line.
+    return affine(x, *weights["output"])
 
 
 def _adaptive_mean(width: int) -> Array:
     """(width, POOLED_WIDTH) averages over stretches that cover the width evenly."""
     edges, places = np.linspace(0, width, POOLED_WIDTH + 1), np.arange(width)[:, None]
     within = (places >= np.floor(edges[:-1])) & (places < np.ceil(edges[1:]))
-    return np.float32(within / within.sum(axis=0))
+    return (within / within.sum(axis=0)).astype(np.float32)
 
 
 def _batches(
@@ -120,7 +121,7 @@ def _batches(
     anchors = shuffled(len(dissimilarity.anchors), leading, rng)
     for places, others in zip(anchors, shuffled(len(values), size - leading, rng), strict=True):
         rows = np.r_[dissimilarity.anchors[places], others]
-        yield values[rows], np.float32(dissimilarity.between(places, rows))
+        yield values[rows], dissimilarity.between(places, rows).astype(np.float32)
 
 
 def _loss(weights: Tree, batch: Tree, key: Tensor) -> Tensor:

@@ -15,8 +15,11 @@ from sigchart.training.signals import Links
 
 def train(data: TrainingData, recipe: Recipe, progress: Progress) -> Trained:
     charting = spca_chart(data, recipe)
-    details = {"features": _features(data, recipe), "components": recipe.components or 2}
-    return Trained(aligned(data, charting, progress), charting, details)
+    return Trained(
+        aligned(data, charting, progress),
+        charting,
+        {"features": _features(data, recipe), "components": recipe.components or 2},
+    )
 
 
 def spca_chart(data: TrainingData, recipe: Recipe) -> Charting:

@@ -20,7 +20,7 @@ def verify(
     found = Graph(onnx)(**{key: np.ascontiguousarray(each) for key, each in feeds.items()})
     for output, wanted in expected.items():
         known = np.ma.masked_invalid(wanted)
-        rounding = 1e-4 + 100 * np.finfo(wanted.dtype).eps * np.abs(known).filled(0)
+        rounding = 1e-4 + 100 * np.finfo(wanted.dtype).eps * np.abs(known.filled(0))
         limit = TOLERANCE * known.ptp(axis=0).filled(0).max() + rounding
         same = np.isclose(found[output], wanted, rtol=0, atol=limit, equal_nan=True)
         differing = 1 - same.reshape(len(wanted), -1).all(axis=1).mean()
