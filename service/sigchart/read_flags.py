@@ -22,6 +22,10 @@ READ_FLAGS: dict[str, tuple[str, str]] = {
     "cir_from": ("NAME[,IMAG]", "The variable or columns with the CIRs; * matches any text."),
     "gains_from": ("NAME,...", "The variable or columns with received power; * matches any text."),
     "delay_from": ("NAME", "The variable or column with each first tap's delay in ns."),
+    "divide_by": (
+        "NAME|N",
+        "Divide the taps by this number, or each link's by a variable or column.",
+    ),
     "position_from": ("NAME|X,Y", "The variable or columns with positions in metres."),
     "latitude_from": ("NAME", "The variable or column with WGS84 latitudes."),
     "longitude_from": ("NAME", "The variable or column with WGS84 longitudes."),

@@ -27,7 +27,7 @@ MAX_BODY_SAMPLES = 100_000
 
 _PER_LINK = ("path_gain_db", "first_tap_delay_ns")
 _PER_SAMPLE = ("cir", *_PER_LINK, "position", "timestamp", "device", *LABEL_COLUMNS)
-_JSON_KEYS = (*_PER_SAMPLE, "station_names", "tap_spacing_ns", "timing", "values", "domain")
+JSON_KEYS = (*_PER_SAMPLE, "station_names", "tap_spacing_ns", "timing", "values", "domain")
 _NPY_PARAMETERS = ("values", "domain")
 
 
@@ -49,7 +49,7 @@ def decode_body(body: bytes, content_type: str, site: Site, max_bytes: int) -> M
     if media_type == NPZ:
         variables = npz_variables(io.BytesIO(body), max_bytes)
     else:
-        parsed = json_arrays(body, _JSON_KEYS, max_bytes)
+        parsed = json_arrays(body, JSON_KEYS, max_bytes)
         variables = {key: Variable.of(array) for key, array in parsed.items()}
     arrays = {key: variables[key].load() for key in _PER_SAMPLE if key in variables}
     declared = read_declarations({key: variables[key] for key in DECLARATIONS if key in variables})
@@ -69,11 +69,10 @@ def decode_tensor(
 ) -> Measurements:
     """Read one bare tensor as CIRs or as path gains, whichever its type and shape are."""
     declared = declared or {}
-    # Two axes are sample x station gains, unless they are one sample's real taps.
-    real_taps = declared.get("values", site.values) != "complex" and tensor.shape[1:] == (
-        site.taps,
-    )
-    is_gains = tensor.dtype.kind != "c" and tensor.ndim < 3 and not real_taps
+    # Two axes are sample x station gains, unless they fit one sample of the site's real taps.
+    real_taps = site.values != "complex" and declared.get("values") != "db"
+    one_cir = real_taps and tensor.shape[1:] == (site.taps,)
+    is_gains = tensor.dtype.kind != "c" and tensor.ndim < 3 and not one_cir
     return _measurements({"path_gain_db" if is_gains else "cir": tensor}, declared, site, max_bytes)
 
 
@@ -88,10 +87,9 @@ def encode_body(measurements: Measurements) -> tuple[bytes, str]:
     if measurements.stations is not None:
         arrays["station_names"] = measurements.stations
     body = io.BytesIO()
-    # Gains may have the shape of one sample's taps in dB, so only CIRs go bare on every site.
-    if arrays.keys() == {"cir"}:
-        np.save(body, arrays["cir"])
-        return body.getvalue(), f"{NPY}; domain=taps"
+    if len(arrays) == 1:
+        np.save(body, *arrays.values())
+        return body.getvalue(), f"{NPY}; domain=taps" if "cir" in arrays else f"{NPY}; values=db"
     arrays |= plain_values(measurements.cir is not None)
     write_npz(body, ((name, Variable.of(np.asarray(each))) for name, each in arrays.items()))
     return body.getvalue(), NPZ

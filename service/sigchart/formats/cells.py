@@ -37,7 +37,9 @@ def unix_time(text: str, form: str | None = None) -> float:
     if form:
         time = datetime.strptime(text, form)
     else:
-        time = datetime.fromisoformat(re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text))
+        # Of the other orders, only 2024/01/31 and 31.01.2024 can be read just one way.
+        text = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text)
+        time = datetime.fromisoformat(re.sub(r"^(\d\d)\.(\d\d)\.(\d{4})", r"\3-\2-\1", text))
     return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 

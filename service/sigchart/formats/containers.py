@@ -1,32 +1,24 @@
 """Tell a file's type from its content, and open it as named arrays or as a table."""
 
 import codecs
-import os
-import subprocess
-import sys
-import tempfile
-import time
-from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from sigchart.errors import InvalidInput, TooLarge
+from sigchart.errors import InvalidInput
 from sigchart.formats.csv_table import CsvTable
+from sigchart.formats.isolation import converted
 from sigchart.formats.names import Contents
 from sigchart.formats.npy import NPY_MAGIC, npy_variable, npz_variables, raw_variable
 from sigchart.formats.options import ReadOptions
 from sigchart.formats.refusals import inflation_limit, parsing
 from sigchart.formats.tables import ArrayTable, Table
-from sigchart.formats.variables import Variable
 from sigchart.progress import Progress
 from sigchart.site import Site
 
 _HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 _IQ_SUFFIXES = (".iq", ".sc16", ".cs16", ".ci16")
-# A conversion that takes longer than this has hung.
-_CONVERSION_S, _CONVERSION_BYTES_PER_S = 60, 1e6
 
 
 def open_file(
@@ -36,12 +28,14 @@ def open_file(
     with parsing("the file"), path.open("rb") as file:
         head, size = file.read(4096), path.stat().st_size
     kind, opener = _file_type(head, path.suffix.lower(), options), partial(path.open, "rb")
+    # Numbers that were stored narrow take more room once they are parsed.
+    limit = 4 * inflation_limit(size)
     if kind == "CSV":
         return kind, CsvTable(opener, size, options, progress)
     if kind == "Parquet":
-        from sigchart.formats.parquet_table import ParquetTable
+        from sigchart.formats.arrow_table import ArrowTable
 
-        return kind, ParquetTable(path, size, options, progress)
+        return kind, ArrowTable(converted(kind, path, size, progress), limit, options, progress)
     if kind == "npz":
         variables = npz_variables(path, inflation_limit(size))
     elif kind == "npy":
@@ -49,8 +43,8 @@ def open_file(
     elif kind == "raw int16 I/Q":
         variables = {"cir": raw_variable(opener, _iq_shape(size, options, site), np.dtype("<i2"))}
     else:
-        variables = _converted(kind, path, size, progress)
-    return kind, ArrayTable(Contents(variables, options), 4 * inflation_limit(size), progress)
+        variables = npz_variables(converted(kind, path, size, progress), limit)
+    return kind, ArrayTable(Contents(variables, options), limit, progress)
 
 
 def _file_type(head: bytes, suffix: str, options: ReadOptions) -> str:
@@ -84,32 +78,3 @@ def _iq_shape(size: int, options: ReadOptions, site: Site | None) -> tuple[int, 
             f"{size:,} bytes are not whole samples of {links} stations x {taps} int16 I/Q taps"
         )
     return samples, links, taps, 2
-
-
-def _converted(kind: str, path: Path, size: int, progress: Progress) -> dict[str, Variable]:
-    from sigchart.formats import convert
-
-    command = [sys.executable, "-P", "-m", convert.__name__, kind, str(path)]
-    settings = {"OPENBLAS_NUM_THREADS": "1", "HDF5_PLUGIN_PRELOAD": "::", "PYTHONUTF8": "1"}
-    deadline = time.monotonic() + _CONVERSION_S + size / _CONVERSION_BYTES_PER_S
-    with ExitStack() as unless_read, tempfile.TemporaryFile() as messages:
-        npz = unless_read.enter_context(tempfile.TemporaryFile())
-        with subprocess.Popen(
-            command, stdout=npz, stderr=messages, env=os.environ | settings
-        ) as child:
-            try:
-                while child.poll() is None and time.monotonic() < deadline:
-                    progress("reading", min(os.fstat(npz.fileno()).st_size / size, 1))
-                    with suppress(subprocess.TimeoutExpired):
-                        child.wait(0.5)
-            finally:
-                child.kill()
-        if child.returncode in (convert.EXIT_INVALID, convert.EXIT_TOO_LARGE):
-            messages.seek(0)
-            error = TooLarge if child.returncode == convert.EXIT_TOO_LARGE else InvalidInput
-            raise error(messages.read().decode().splitlines()[-1])
-        if child.returncode:
-            raise InvalidInput(f"the {kind} file is damaged: its reader crashed or hung")
-        variables = npz_variables(npz, 4 * inflation_limit(size))
-        unless_read.pop_all()
-        return variables

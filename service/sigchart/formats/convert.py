@@ -1,6 +1,6 @@
-"""A program that copies an HDF5 or MATLAB file's arrays to an npz on standard output.
+"""A program that copies HDF5 or MATLAB to npz, or Parquet to Arrow, on standard output.
 
-Their C parsers can crash or hang on a damaged file, so `containers` runs this in its own process.
+Their native parsers can crash or hang on a damaged file, so only `isolation` runs this.
 """
 
 import math
@@ -15,24 +15,53 @@ import numpy as np
 from sigchart.arrays import Array
 from sigchart.errors import InvalidInput, SigchartError, TooLarge
 from sigchart.formats.declarations import DECLARATIONS, texts
+from sigchart.formats.isolation import EXIT_INVALID, EXIT_TOO_LARGE
 from sigchart.formats.npy import MAX_VARIABLES, write_member
 from sigchart.formats.refusals import inflation_limit, parsing, printable, require_within
 from sigchart.measurements import CHUNK_BYTES
 
-EXIT_INVALID, EXIT_TOO_LARGE = 65, 66
 _BASE_MEMORY = 2 << 30
 
 
 def convert(kind: str, path: Path, out: IO[bytes]) -> None:
     """Copy what is numbers or text, with MATLAB's arrays in the shape that MATLAB shows."""
     limit = inflation_limit(path.stat().st_size)
-    with parsing(f"the {kind} file"), zipfile.ZipFile(out, "w") as archive:
+    with parsing(f"the {kind} file"):
+        if kind == "Parquet":
+            _copy_parquet(path, out, limit)
+        else:
+            _copy_arrays(kind, path, out, limit)
+
+
+def _copy_arrays(kind: str, path: Path, out: IO[bytes], limit: int) -> None:
+    with zipfile.ZipFile(out, "w") as archive:
         if kind == "MATLAB v5":
             _copy_matlab(path, archive, limit)
         else:
             _copy_hdf5(path, archive, limit, matlab=kind == "MATLAB v7.3")
         if not archive.namelist():
             raise InvalidInput("the file holds no arrays of numbers; save tables as CSV or Parquet")
+
+
+def _copy_parquet(path: Path, out: IO[bytes], limit: int) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with path.open("rb") as stream:
+        file = pq.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False)
+        with pa.ipc.new_stream(out, file.schema_arrow) as writer:
+            written = 0
+            # One reader for all groups would keep every group's buffers.
+            for index in range(file.num_row_groups):
+                group = file.metadata.row_group(index)
+                values = sum(group.column(at).num_values for at in range(group.num_columns))
+                size = max(8 * values, group.total_byte_size, 1)
+                step = min(max(CHUNK_BYTES * group.num_rows // size, 1), 65_536)
+                for batch in file.iter_batches(step, [index], use_threads=False):
+                    batch.validate(full=True)
+                    written += max(batch.nbytes, batch.num_rows)
+                    require_within(written, limit)
+                    writer.write_batch(batch)
 
 
 def _copy_array(archive: zipfile.ZipFile, name: str, array: Array) -> None:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 
 from sigchart.arrays import Array
 from sigchart.errors import InvalidInput, TooLarge
@@ -50,7 +50,9 @@ class CsvTable(Table):
         self._widths = range(
             max((at + 1 for at, n in enumerate(names) if n), default=len(names)), len(names) + 1
         )
-        self._notation = Notation(options.decimal or _decimal_mark(self._head), options.time_format)
+        self._notation = Notation(
+            options.decimal or _decimal_mark(self._head, self._separator), options.time_format
+        )
         contents = Contents(dict.fromkeys(self._places), options)
         contents.nameless = {name for name, place in self._places.items() if not names[place]}
         super().__init__(contents, inflation_limit(size), progress)
@@ -174,14 +176,24 @@ def _is_units(row: list[str]) -> bool:
     return len(row) > 1 and not (cells & NO_VALUE or re.search(r"\d|inf", "".join(cells)))
 
 
-def _decimal_mark(rows: list[list[str]]) -> str:
-    numbers = [cell.strip() for row in rows for cell in row if is_number(cell)]
-    commas = [cell for cell in numbers if "," in cell]
-    if not commas or any("." in cell for cell in numbers):
-        return "."
-    if all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
+def _decimal_mark(rows: list[list[str]], separator: str) -> str:
+    columns = [
+        [cell.strip() for cell in column if is_number(cell)]
+        for column in zip_longest(*rows, fillvalue="")
+    ]
+    marked = {
+        mark: [cell for column in columns for cell in column if mark in cell] for mark in ".,"
+    }
+    # Semicolons come from languages in which a comma marks decimals and a point thousands.
+    usual, other = ",." if separator == ";" else ".,"
+    if marked[usual] or not marked[other]:
+        return usual if marked[usual] else "."
+    grouped = all(re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell) for cell in marked[other])
+    # Fixed decimals would be written in every cell of a column.
+    mixed = any(len({other in cell for cell in column}) > 1 for column in columns)
+    if grouped and (mixed or other == ","):
         raise InvalidInput(
-            f"the comma in {commas[0]} may mark decimals or thousands; "
-            "pass --decimal , or remove thousands separators"
+            f"the mark in {marked[other][0]} may set off decimals or thousands; "
+            f"pass --decimal '{other}', or remove thousands separators"
         )
-    return ","
+    return other

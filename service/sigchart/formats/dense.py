@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sigchart.formats.declarations import DECLARATIONS, read_declarations
-from sigchart.formats.names import Contents
+from sigchart.formats.names import Contents, divisor_name
 from sigchart.formats.options import ReadOptions, listed
 from sigchart.formats.points import parse_stations
 from sigchart.formats.refusals import printable
@@ -51,8 +51,12 @@ def dense_source(contents: Contents[Variable], options: ReadOptions, site: Site 
         real, *imag = (_arranged(contents.items[name], axes) for name in cir)
         columns["cir"] = real.mapped(as_complex, *imag) if imag else real
     link_axes = [axis for axis in axes if axis not in ("tap", "pair")]
-    delay_name = contents.find("delay", options.delay_from, "--delay-from")
-    for key, found in (("path_gain_db", gains_name), ("first_tap_delay_ns", delay_name)):
+    per_link = {
+        "path_gain_db": gains_name,
+        "first_tap_delay_ns": contents.find("delay", options.delay_from, "--delay-from"),
+        "divisor": divisor_name(contents, options),
+    }
+    for key, found in per_link.items():
         if found:
             if contents.items[found].shape != tuple(lengths.get(axis, 1) for axis in link_axes):
                 raise contents.unclear(f"{printable(found)} must be {' x '.join(link_axes)}")

@@ -9,7 +9,7 @@ from sigchart.arrays import Array
 from sigchart.errors import InvalidInput
 from sigchart.formats.link_columns import tap_columns
 from sigchart.formats.markers import without_markers
-from sigchart.formats.names import Contents
+from sigchart.formats.names import Contents, divisor_name
 from sigchart.formats.options import ReadOptions
 from sigchart.formats.refusals import printable
 from sigchart.formats.rows import find_row_names, read_table, row_columns, vector
@@ -36,7 +36,7 @@ def long_source(table: Table, options: ReadOptions, declared: dict[str, Any]) ->
         raise contents.unclear(
             "say which rows belong together, with --snapshot-from or --time-from"
         )
-    rows, spools = read_table(table, names, _value_blocks(contents, options))
+    rows, spools = read_table(table, names, _value_blocks(contents, options), options)
     keys = {role: vector(contents, name, rows) for role, name in names.items() if role in found}
     per_row = row_columns(contents, names, rows, options)
 
@@ -84,6 +84,8 @@ def _value_blocks(contents: Contents[Any], options: ReadOptions) -> dict[str, Bl
         raise contents.unclear("name the column of values with --gains-from or --cir-from")
     if taps:
         blocks["cir"] = taps
+        if divisor := divisor_name(contents, options):
+            blocks["divisor"] = Block([divisor], "number")
         if delay := contents.find("delay", options.delay_from, "--delay-from"):
             blocks["first_tap_delay_ns"] = Block([delay], "number")
         elif contents.usual("td") and contents.usual("td_offset"):

@@ -47,23 +47,17 @@ def refuse_impossible(gains_db: Array, remedy: str) -> None:
 
 def spread(gains_db: Variable) -> Spread:
     """The range of the gains, and whether its lowest or highest value looks like a marker."""
-    low, high = np.inf, -np.inf
-    for batch in gains_db.batches():
-        known = batch[np.isfinite(batch)].astype(np.float64)
-        low, high = known.min(initial=low), known.max(initial=high)
+    low, high = gains_db.bounds()
     above_low, below_high, at_low, others, whole = np.inf, -np.inf, 0, 0, 0
-    for batch in gains_db.batches():
-        known = batch[np.isfinite(batch)].astype(np.float64)
+    for known in gains_db.finite():
         rest = known[known > low]
-        above_low, below_high = (
-            rest.min(initial=above_low),
-            known[known < high].max(initial=below_high),
-        )
+        above_low = rest.min(initial=above_low)
+        below_high = known[known < high].max(initial=below_high)
         at_low, others = at_low + len(known) - len(rest), others + len(rest)
         whole += int((rest == rest.round()).sum())
-    if others and float(high).is_integer() and high >= 0 and below_high < -_GAP_DB:
+    if others and high.is_integer() and high >= 0 and below_high < -_GAP_DB:
         return Spread(low, high, high)
     repeated_among_fractions = at_low >= max(3, others / 100) and whole < others / 10
-    apart = above_low - low > _GAP_DB or repeated_among_fractions
-    marked = others and float(low).is_integer() and low <= _NOISE_DB and apart
+    apart = above_low > low + _GAP_DB or repeated_among_fractions
+    marked = others and low.is_integer() and low <= _NOISE_DB and apart
     return Spread(low, high, low if marked else None)

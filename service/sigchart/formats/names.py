@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from sigchart.errors import InvalidInput
+from sigchart.formats.cells import is_number
 from sigchart.formats.options import ReadOptions, listed
 from sigchart.formats.refusals import printable, some
 
@@ -80,6 +81,14 @@ def plain(name: str) -> str:
 def is_usual(name: str) -> bool:
     """Whether a name needs no option."""
     return plain(name) in _ALL_SPELLINGS or bool(GAIN_COLUMN.fullmatch(name.strip()))
+
+
+def divisor_name(contents: "Contents[Any]", options: ReadOptions) -> str | None:
+    """Take the name that `divide_by` gives, unless it is a number."""
+    given = options.divide_by
+    return (
+        contents.find("divisor", given, "--divide-by") if given and not is_number(given) else None
+    )
 
 
 def is_in_db(name: str) -> bool:

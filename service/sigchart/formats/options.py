@@ -39,6 +39,7 @@ class ReadOptions(Frozen):
     cir_from: Text | None = _option("cir_from")
     gains_from: Text | None = _option("gains_from")
     delay_from: Text | None = _option("delay_from")
+    divide_by: Text | None = _option("divide_by")
     position_from: Text | None = _option("position_from")
     latitude_from: Text | None = _option("latitude_from")
     longitude_from: Text | None = _option("longitude_from")

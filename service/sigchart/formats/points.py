@@ -105,7 +105,7 @@ def _read(table: Table, options: ReadOptions, more: dict[str, str | None]) -> di
             "the positions need columns x and y, or latitude and longitude"
         )
     names |= {role: name for role, name in more.items() if name}
-    rows, _ = read_table(table, names, {})
+    rows, _ = read_table(table, names, {}, options)
     if rows > MAX_POINTS:
         raise TooLarge(f"the table has {rows:,} rows; the limit is {MAX_POINTS:,}")
     columns = row_columns(table.contents, names, rows, options)

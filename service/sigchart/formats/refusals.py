@@ -6,7 +6,7 @@ from itertools import islice
 
 from pydantic import ValidationError
 
-from sigchart.errors import InvalidInput, SigchartError, TooLarge
+from sigchart.errors import InvalidInput, SigchartError, TooLarge, describe_problems
 
 # Compressed data may grow to this many bytes, plus this multiple of its size.
 _FREE_INFLATION = 256 << 20
@@ -21,9 +21,7 @@ def parsing(what: str) -> Iterator[None]:
     except SigchartError:
         raise
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise InvalidInput(f"{what} is not valid: {place[:60]}: {first['msg'][:160]}") from error
+        raise InvalidInput(f"{what} is not valid: {describe_problems(error.errors())}") from error
     except Exception as error:
         # An OSError's full text holds the path, which may be a server's.
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -14,7 +14,7 @@ from sigchart.formats.names import LABEL_COLUMNS, Contents, plain
 from sigchart.formats.options import ReadOptions, listed
 from sigchart.formats.refusals import printable, some
 from sigchart.formats.tables import Block, Table
-from sigchart.formats.times import in_seconds
+from sigchart.formats.times import in_seconds, refuse_serial_dates
 from sigchart.formats.values import to_cir
 from sigchart.formats.variables import Spool, Variable
 
@@ -76,12 +76,14 @@ def find_row_names(contents: Contents[Any], options: ReadOptions) -> dict[str, s
 
 
 def read_table(
-    table: Table, names: Mapping[str, str], blocks: Mapping[str, Block]
+    table: Table, names: Mapping[str, str], blocks: Mapping[str, Block], options: ReadOptions
 ) -> tuple[int, dict[str, Spool]]:
     """Parse named columns into the table's contents, and blocks into spools. Count the rows."""
     single = {role: Block([name], _KINDS.get(role, "number")) for role, name in names.items()}
     spools = table.spool(single | dict(blocks))
     table.contents.items |= {name: spools[role].variable() for role, name in names.items()}
+    if "time" in names and not options.time_unit:
+        refuse_serial_dates(spools["time"].variable(), names["time"])
     return next(iter(spools.values())).variable().shape[0], {key: spools[key] for key in blocks}
 
 

@@ -30,7 +30,7 @@ class Source:
 
     layout: str
     # The arguments of `Measurements.checked`, sample axis first. In place of `position` there
-    # may be `degrees`: (sample, 2) latitude and longitude.
+    # may be `degrees`: (sample, 2) latitude and longitude. `divisor` is (sample, station).
     columns: dict[str, Variable]
     roles: dict[str, str]  # What each of the file's variables or columns was taken for.
     unused: list[str]
@@ -63,6 +63,7 @@ def to_dataset(source: Source, options: ReadOptions, site: Site | None) -> Datas
         columns["path_gain_db"] = _gains(source, declared, options, site)
     if "cir" in columns:
         columns["cir"] = _cirs(source, declared, options, site)
+    columns.pop("divisor", None)
     links = columns.get("cir") or columns["path_gain_db"]
     if not links.shape[0]:
         raise InvalidInput("the file holds no measurements")
@@ -157,4 +158,18 @@ def _cirs(
             raise InvalidInput(f"--tap-window must lie within the {cir.shape[2]} taps")
         return cir[..., start:stop]
 
-    return stored.mapped(convert)
+    cirs = stored.mapped(convert)
+    if "divisor" in source.columns:
+        return cirs.mapped(_divided, source.columns["divisor"])
+    if options.divide_by:
+        with parsing("--divide-by as a number"):
+            return cirs.mapped(partial(_divided, divisor=np.array(float(options.divide_by))))
+    return cirs
+
+
+def _divided(cir: Array, divisor: Array) -> Array:
+    heard = (np.abs(cir) > 0).any(2)
+    if divisor.dtype.kind not in "fiu" or (heard & ~(np.isfinite(divisor) & (divisor > 0))).any():
+        raise InvalidInput("--divide-by must give a positive number for each link with taps")
+    with np.errstate(all="ignore"):
+        return cir * (1 / np.where(heard, divisor, 1)).astype(np.float32)[..., None]

@@ -34,17 +34,20 @@ def in_seconds(times: Variable, name: str, unit: str | None) -> Variable:
     return times.mapped(lambda batch: batch.astype(np.float64) / per_second)
 
 
+def refuse_serial_dates(times: Variable, name: str) -> None:
+    """Refuse a table's times that are far more likely to be a spreadsheet's days than seconds."""
+    if times.dtype.kind != "f":
+        return
+    low, high = times.bounds()
+    recent = _RECENT_DAYS[0] < low <= high < _RECENT_DAYS[1]
+    if recent and (np.diff(np.unique(next(times.finite()))) < _SHORTEST_STEP_S).any():
+        raise InvalidInput(
+            f"{printable(name)} looks like a spreadsheet's dates; pass --time-unit days, or s"
+        )
+
+
 def _unit(times: Variable, name: str) -> str:
-    low, high, known = np.inf, -np.inf, np.empty(0)
-    for batch in times.batches():
-        known = batch[np.isfinite(batch)].astype(np.float64)
-        low, high = known.min(initial=low), known.max(initial=high)
-    if _RECENT_DAYS[0] < low <= high < _RECENT_DAYS[1]:
-        steps = np.diff(np.unique(known))
-        if steps.size and np.median(steps) < _SHORTEST_STEP_S:
-            raise InvalidInput(
-                f"{printable(name)} looks like a spreadsheet's dates; pass --time-unit days, or s"
-            )
+    low, high = times.bounds()
     if high <= MAX_TIMESTAMP_S:
         return "s"
     for unit, per_second in _PER_SECOND.items():

@@ -35,7 +35,7 @@ def wide_source(table: Table, options: ReadOptions, site: Site | None) -> Source
             "no column has a usual name such as rssi_1; name the stations' columns with "
             "--gains-from ('*' takes the rest), or a column of stations with --station-from"
         )
-    rows, spools = read_table(table, names, blocks)
+    rows, spools = read_table(table, names, blocks, options)
     links = {key: spool.variable() for key, spool in spools.items()}
     if any(
         len(each.shape) not in ((3, 4) if key == "cir" else (2,)) for key, each in links.items()

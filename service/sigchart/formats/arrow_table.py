@@ -1,81 +1,71 @@
-"""Parquet tables. A column of equally long lists is an array per row."""
+"""Parquet tables, unpacked to Arrow. A column of equally long lists is an array per row."""
 
+import weakref
 from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from sigchart.arrays import Array
 from sigchart.errors import InvalidInput
 from sigchart.formats.cells import Kind, Notation
 from sigchart.formats.names import Contents
 from sigchart.formats.options import ReadOptions
-from sigchart.formats.refusals import inflation_limit, parsing, printable, require_within
+from sigchart.formats.refusals import parsing, printable, require_within
 from sigchart.formats.tables import Table
 from sigchart.measurements import CHUNK_BYTES
 from sigchart.progress import Progress
 
-_WHAT = "the Parquet file"
 
+class ArrowTable(Table):
+    """An Arrow stream in a temporary file, which is closed when the table goes."""
 
-class ParquetTable(Table):
-    """Streams each row group, so that one large group needs no more memory than many small."""
-
-    def __init__(self, path: Path, size: int, options: ReadOptions, progress: Progress) -> None:
-        self._open = partial(pq.ParquetFile, path, buffer_size=1 << 16, pre_buffer=False)
+    def __init__(
+        self, file: IO[bytes], max_bytes: int, options: ReadOptions, progress: Progress
+    ) -> None:
+        weakref.finalize(self, file.close)
+        self._file, self._size = file, file.seek(0, 2)
         self._notation = Notation(options.decimal or ".", options.time_format)
-        with parsing(_WHAT), self._open() as file:
-            names, self._rows = file.schema_arrow.names, file.metadata.num_rows
-            groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-            chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-            values = sum(chunk.num_values for chunk in chunks)
-            unpacked = sum(chunk.total_uncompressed_size for chunk in chunks)
+        if (first := next(self._arrow(), None)) is None:
+            raise InvalidInput("the table has no rows")
+        self._head, names = first[:60], first.schema.names
         if len(set(names)) < len(names):
             raise InvalidInput("several columns have the same name")
-        require_within(max(4 * values, unpacked), inflation_limit(size))
-        self._step = min(max(CHUNK_BYTES * self._rows // max(8 * values, unpacked, 1), 1), 65_536)
         contents = Contents(dict.fromkeys(names), options)
         contents.nameless = {name for name in names if name.startswith("__index_level_")}
-        super().__init__(contents, inflation_limit(size), progress)
+        super().__init__(contents, max_bytes, progress)
 
     def first_numbers(self, name: str) -> list[float]:
-        column = next(self._arrow([name]), {name: pa.nulls(0)})[name]
-        numeric = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-        return (
-            [each for each in column.drop_null()[:60].to_pylist() if each == each]
-            if numeric
-            else []
-        )
+        column = self._head[name].drop_null()
+        if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
+            return []
+        return [each for each in column.to_pylist() if each == each]
 
     def batches(self, kinds: Mapping[str, Kind]) -> Iterator[dict[str, Array]]:
-        done, shapes = 0, {}
-        for batch in self._arrow(list(kinds)):
-            self.progress("reading", min(done / max(self._rows, 1), 1))
+        shapes = {name: self._list_shape(name) for name in kinds if _is_list(self._head[name].type)}
+        done = 0
+        for batch in self._arrow():
+            self.progress("reading", self._file.tell() / self._size)
             columns = {}
-            with parsing(_WHAT):
-                for name, kind in kinds.items():
-                    if _is_list(batch[name].type):
-                        shapes[name] = shapes.get(name) or self._list_shape(name)
+            for name, kind in kinds.items():
+                with parsing(f"column {printable(name)}"):
+                    if name in shapes:
                         columns[name] = _stacked(batch[name], shapes[name], name)
                     else:
                         columns[name] = self._flat(batch[name], kind, partial(_place, done, name))
             done += batch.num_rows
             yield columns
 
-    def _arrow(self, names: list[str]) -> Iterator[Any]:
-        with parsing(_WHAT), self._open() as file:
-            # One reader for all groups would keep every group's buffers.
-            for group in range(file.num_row_groups):
-                batches = file.iter_batches(self._step, [group], names, use_threads=False)
-                yield from (batch for batch in batches if batch.num_rows)
+    def _arrow(self) -> Iterator[Any]:
+        self._file.seek(0)
+        with parsing("the Parquet file"):
+            yield from (batch for batch in pa.ipc.open_stream(self._file) if batch.num_rows)
 
     def _list_shape(self, name: str) -> tuple[int, ...]:
-        for batch in self._arrow([name]):
+        for batch in self._arrow():
             shape, level = [], batch[name]
             while _is_list(level.type) and (longest := pc.max(pc.list_value_length(level)).as_py()):
                 shape.append(longest)
