@@ -51,3 +51,11 @@ def test_misplaced_labels_are_listed_and_others_are_not(missing, repeats):
 def test_labels_at_one_spot_contradict_nothing(labels):
     gains = np.random.default_rng(0).normal(-60, 1, (labels, 4))
     assert len(contradicting_labels(np.ones((labels, 2)), gains)) == 0
+
+
+def test_a_louder_device_is_not_misplaced(rng):
+    hall = Hall.small(taps=None)
+    rows = hall.measure(hall.random_positions(300, rng), rng)
+    gains = rows.gains_db() + np.where(np.arange(300) < 5, 20, 0)[:, None]
+    assert not (contradicting_labels(rows.position, gains).index < 5).any()
+    assert len(contradicting_labels(rows.position, np.full((300, 6), np.nan))) == 0

@@ -41,7 +41,8 @@ def contradicting_labels(position: Array, gains_db: Array) -> Contradictions:
         deviations = _deviations(position, np.asarray(gains_db, np.float64), trusted)
         links = np.maximum(np.isfinite(deviations).sum(1), 1)
         squares = np.nansum(np.minimum(deviations**2, MAX_DEVIATIONS**2), axis=1)
-        trusted = squares <= chdtri(links, FALSE_ALARMS)
+        # One degree of freedom went into the device's power.
+        trusted = squares <= chdtri(np.maximum(links - 1, 1), FALSE_ALARMS)
         if trusted.all():
             break
     score = np.sqrt(np.nansum(deviations**2, axis=1) / links)
@@ -53,25 +54,38 @@ def contradicting_labels(position: Array, gains_db: Array) -> Contradictions:
 def _deviations(position: Array, gains_db: Array, trusted: Array) -> Array:
     """(label, station) standard deviations between each gain and the trusted labels' map."""
     kernel = Kernel.from_arrays(fit_kernel(position[trusted], gains_db[trusted]))
-    heard, deviations = np.isfinite(gains_db), np.full(gains_db.shape, np.nan)
+    heard = np.isfinite(gains_db)
+    miss_db, spread_db = np.full((2, *gains_db.shape), np.nan)
     for stations in heard_together(heard):
         rows = np.flatnonzero(heard[:, stations[0]])
-        kept, links = trusted[rows], np.ix_(rows, stations)
-        if kept.sum() < MIN_LABELS:
-            continue
-        gains = gains_db[links] - gains_db[links][kept].mean(0)
-        places = Places(position[rows[kept]], kernel)
-        mapped = np.pad(cell_means(places.of_label, gains[kept]), ((0, 1), (0, 0)))
-        found = np.empty(gains.shape)
-        for judged, near, centre in (
-            (kept, places.around_each_other(), places.of_label),
-            (~kept, places.around(position[rows[~kept]]), slice(None)),
-        ):
-            weights, variance = near.predict()
-            mean = sum(w[:, None] * mapped[p] for w, p in zip(weights.T, near.place.T, strict=True))
-            spread = np.sqrt(variance + kernel.noise_variance_db2)[:, None]
-            found[judged] = (gains[judged] - np.asarray(mean)[centre]) / spread[centre]
-        # One kernel serves all stations, but some are noisier than others.
-        usual = np.median(np.abs(found), axis=0) / MEDIAN_ABSOLUTE_NORMAL
-        deviations[links] = found / np.maximum(usual, 1)
-    return deviations
+        if trusted[rows].sum() >= MIN_LABELS:
+            links = np.ix_(rows, stations)
+            miss_db[links], spread_db[links] = _misses_db(
+                position[rows], gains_db[links], trusted[rows], kernel
+            )
+    # A device that transmits more loudly is not in the wrong place.
+    count = np.isfinite(miss_db).sum(1, keepdims=True)
+    miss_db -= np.nansum(miss_db, axis=1, keepdims=True) / np.maximum(count, 1)
+    deviations = miss_db / spread_db
+    # One kernel serves all stations, but some are noisier than others.
+    mapped = np.isfinite(deviations).any(0)
+    usual = np.nanmedian(np.abs(deviations[:, mapped]), axis=0) / MEDIAN_ABSOLUTE_NORMAL
+    return deviations[:, mapped] / np.maximum(usual, 1)
+
+
+def _misses_db(
+    position: Array, gains_db: Array, trusted: Array, kernel: Kernel
+) -> tuple[Array, Array]:
+    """(label, station) gains less the map's, and (label, 1) their standard deviations."""
+    miss_db, variance_db2 = gains_db - gains_db[trusted].mean(0), np.empty(len(position))
+    places = Places(position[trusted], kernel)
+    mapped = np.pad(cell_means(places.of_label, miss_db[trusted]), ((0, 1), (0, 0)))
+    for rows, near, centre in (
+        (trusted, places.around_each_other(), places.of_label),
+        (~trusted, places.around(position[~trusted]), slice(None)),
+    ):
+        weights, variance = near.predict()
+        mean = np.column_stack([np.vecdot(weights, station[near.place]) for station in mapped.T])
+        miss_db[rows] -= mean[centre]
+        variance_db2[rows] = variance[centre]
+    return miss_db, np.sqrt(variance_db2 + kernel.noise_variance_db2)[:, None]
