@@ -1,1 +1,171 @@
-"""Tables and queries."""
+"""Subscriptions, and the events that wait to be delivered to each."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from sigchart.errors import NotFound
+from sigchart.schemas.common import Paging
+from sigchart.storage import fixes, sites
+from sigchart.storage.schema import Id, Row, numbered_table, page, required, site_column
+from sigchart.storage.sites import StoredSite
+
+table = numbered_table(
+    "webhooks",
+    sa.Column("site_id", Id, sa.ForeignKey("sites.id", ondelete="CASCADE"), index=True),
+    required("url", sa.Text),
+    required("events", sa.JSON),
+    required("secret", sa.Text),
+    required("created_at", sa.Double),
+    sa.Column("ended_at", sa.Double),
+    # No worker sends before this time: one has the turn, or the receiver is being spared.
+    sa.Column("due_at", sa.Double, nullable=False, default=0),
+    *(sa.Column(name, Id, nullable=False, default=0) for name in ("delivered", "dropped")),
+    sa.Column("failures", Id, nullable=False, default=0),
+    sa.Column("last_error", sa.Text),
+)
+queue = numbered_table(
+    "queued_events",
+    sa.Column("webhook_id", Id, sa.ForeignKey("webhooks.id", ondelete="CASCADE"), nullable=False),
+    site_column(),
+    sa.Column("device", sa.Text),
+    required("lane", sa.SmallInteger),  # a lower lane goes first, and each is bounded on its own
+    required("event_id", sa.Text),
+    required("body", sa.LargeBinary),
+    required("created_at", sa.Double),
+    sa.Column("set_aside_until", sa.Double, nullable=False, default=0),
+    sa.Index(None, "webhook_id", "lane", "id"),
+    sa.Index(None, "site_id", "device"),
+    sa.Index(None, "created_at"),
+)
+
+_its_events = queue.c.webhook_id == table.c.id
+_backlog = sa.select(sa.func.count()).where(_its_events).scalar_subquery()
+_described = sa.select(table, sites.table.c.name.label("site"), _backlog.label("backlog"))
+_described = _described.select_from(table.outerjoin(sites.table))
+# The lock keeps a subscription from being deleted under the events that are queued for it.
+_subscribers = (
+    sa.select(table.c.id, table.c.events)
+    .where(sa.or_(table.c.site_id == sa.bindparam("site"), table.c.site_id.is_(None)))
+    .where(table.c.ended_at.is_(None))
+    .with_for_update(read=True, key_share=True)
+)
+
+
+def add(
+    connection: sa.Connection, site: StoredSite | None, url: str, events: list[str], secret: str
+) -> Row:
+    insert = table.insert().values(
+        site_id=site and site.id, url=url, events=events, secret=secret, created_at=time.time()
+    )
+    return get(connection, connection.execute(insert.returning(table.c.id)).scalar_one(), None)
+
+
+def count(connection: sa.Connection, site: StoredSite | None) -> int:
+    query = sa.select(sa.func.count()).where(table.c.site_id == (site and site.id))
+    return connection.execute(query).scalar_one()
+
+
+def get(connection: sa.Connection, webhook_id: int, names: list[str] | None) -> Row:
+    """With `names`, only a subscription to one of those sites is found."""
+    if row := connection.execute(_of(names).where(table.c.id == webhook_id)).first():
+        return row
+    raise NotFound(f"there is no webhook {webhook_id}")
+
+
+def listed(connection: sa.Connection, paging: Paging, names: list[str] | None) -> Sequence[Row]:
+    return page(connection, _of(names), table.c.id, paging)
+
+
+def standing(connection: sa.Connection, names: list[str] | None) -> Sequence[Row]:
+    return connection.execute(_of(names).where(table.c.ended_at.is_(None))).all()
+
+
+def delete(connection: sa.Connection, webhook_id: int) -> None:
+    connection.execute(table.delete().where(table.c.id == webhook_id))
+
+
+def subscribers(connection: sa.Connection, site: StoredSite, kind: str) -> list[int]:
+    rows = connection.execute(_subscribers, {"site": site.id})
+    return [row.id for row in rows if kind in row.events]
+
+
+def enqueue(connection: sa.Connection, events: list[dict[str, Any]]) -> None:
+    connection.execute(queue.insert(), events)
+
+
+def due(connection: sa.Connection, now: float) -> Sequence[int]:
+    """The subscriptions that have an event to send, and may be sent to."""
+    waiting = sa.exists().where(_its_events, queue.c.set_aside_until <= now)
+    query = sa.select(table.c.id).where(table.c.due_at <= now, table.c.ended_at.is_(None), waiting)
+    return connection.scalars(query).all()
+
+
+def claim(connection: sa.Connection, ids: Sequence[int], now: float, until: float) -> Sequence[Row]:
+    """Take the turn of each of these subscriptions that no other worker has taken."""
+    free = sa.select(table.c.id).where(table.c.id.in_(ids), table.c.due_at <= now)
+    free = free.with_for_update(key_share=True, skip_locked=True)
+    taking = table.update().where(table.c.id.in_(free)).values(due_at=until)
+    return connection.execute(taking.returning(table)).all()
+
+
+def waiting(connection: sa.Connection, webhook_id: int, now: float, limit: int) -> Sequence[Row]:
+    query = queue.select().where(queue.c.webhook_id == webhook_id, queue.c.set_aside_until <= now)
+    return connection.execute(query.order_by(queue.c.lane, queue.c.id).limit(limit)).all()
+
+
+def change(connection: sa.Connection, webhook_id: int, **values: Any) -> None:
+    connection.execute(table.update().where(table.c.id == webhook_id).values(**values))
+
+
+def mark_delivered(connection: sa.Connection, webhook_id: int, ids: list[int]) -> None:
+    change(connection, webhook_id, delivered=table.c.delivered + len(ids))
+    connection.execute(queue.delete().where(queue.c.id.in_(ids)))
+
+
+def set_aside(connection: sa.Connection, queued_id: int, until: float) -> None:
+    connection.execute(queue.update().where(queue.c.id == queued_id).values(set_aside_until=until))
+
+
+def overflowing(connection: sa.Connection, most: int, oldest: float) -> Sequence[int]:
+    """The subscriptions that may have events to drop."""
+    old = sa.select(queue.c.webhook_id).where(queue.c.created_at < oldest)
+    ended = sa.and_(table.c.ended_at.is_not(None), sa.exists().where(_its_events))
+    query = sa.select(table.c.id).where(sa.or_(_backlog > most, table.c.id.in_(old), ended))
+    return connection.scalars(query).all()
+
+
+def drop(connection: sa.Connection, webhook_id: int, lane: int, most: int, oldest: float) -> int:
+    """Keep a lane's newest `most` events from `oldest` on, and return how many went."""
+    hook = table.select().where(table.c.id == webhook_id).with_for_update(key_share=True)
+    if (row := connection.execute(hook).first()) is None:
+        return 0
+    in_lane = sa.and_(queue.c.webhook_id == webhook_id, queue.c.lane == lane)
+    newest_first = sa.select(queue.c.id).where(in_lane).order_by(queue.c.id.desc())
+    last = connection.scalar(newest_first.offset(0 if row.ended_at else most).limit(1)) or 0
+    old = sa.select(queue.c.id).where(queue.c.created_at < oldest)
+    dropped = sum(
+        connection.execute(queue.delete().where(in_lane, going)).rowcount
+        for going in (queue.c.id <= last, queue.c.id.in_(old))
+    )
+    if dropped:
+        change(connection, webhook_id, dropped=table.c.dropped + dropped)
+    return dropped
+
+
+def erase_device(connection: sa.Connection, site: StoredSite, device: str) -> int:
+    """Forget which zones a device is in, delete its queued events, and return their number."""
+    known = fixes.devices.c
+    connection.execute(
+        fixes.devices.update()
+        .where(known.site_id == site.id, known.name == device)
+        .values(zones=None)
+    )
+    its = queue.delete().where(queue.c.site_id == site.id, queue.c.device == device)
+    return connection.execute(its).rowcount
+
+
+def _of(names: list[str] | None) -> sa.Select[*tuple[Any, ...]]:
+    return _described if names is None else _described.where(sites.table.c.name.in_(names))

@@ -2,7 +2,9 @@
 
 import time
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -16,10 +18,12 @@ from sigchart.schemas.common import Page, Paging
 from sigchart.schemas.fixes import DeviceFix, Ellipse, Track, TrackQuery
 from sigchart.storage import fixes as stored
 from sigchart.storage import sites
+from sigchart.storage.schema import Row
 from sigchart.storage.sites import StoredSite
+from sigchart.workflows import events, zones
 from sigchart.workflows.service import Service
 
-_CLOCK_SKEW_S = 60.0
+CLOCK_SKEW_S = 60.0
 
 
 def record(connection: sa.Connection, site: StoredSite, batch: Measurements, raw: Fixes) -> Fixes:
@@ -35,13 +39,14 @@ def record(connection: sa.Connection, site: StoredSite, batch: Measurements, raw
         tracker = device.tracker and Tracker.from_bytes(device.tracker)
         # One time from a clock that ran ahead must not make every later fix count as late.
         if tracker and (
-            tracker.time_s < now + _CLOCK_SKEW_S
+            tracker.time_s < now + CLOCK_SKEW_S
             or tracker.time_s <= timestamp[batch.device == device.name].max()
         ):
             trackers[device.name] = tracker
+    known_until = {name: tracker.time_s for name, tracker in trackers.items()}
     skipped = np.where(recorded, Refusal.NONE, Refusal.NO_SIGNAL)
     fixes = track(replace(raw, refusal=skipped), timestamp, batch.device, site.definition, trackers)
-    new = [
+    made = [
         DeviceFix(
             device=batch.device[row],
             timestamp=timestamp[row],
@@ -53,7 +58,10 @@ def record(connection: sa.Connection, site: StoredSite, batch: Measurements, raw
         )
         for row in np.flatnonzero(recorded)
     ]
-    stored.add(connection, site, new, now)
+    new = sorted(stored.add(connection, site, made, now), key=lambda fix: fix.timestamp)
+    events.emit(connection, site, "device.located", new)
+    on_time = [fix for fix in new if fix.timestamp > known_until.get(fix.device, -np.inf)]
+    presences = _follow_zones(connection, site, devices, on_time)
     stored.advance(
         connection,
         [
@@ -61,6 +69,7 @@ def record(connection: sa.Connection, site: StoredSite, batch: Measurements, raw
                 "device_id": device.id,
                 "timestamp": trackers[device.name].time_s,
                 "tracker": trackers[device.name].to_bytes(),
+                "zones": presences.get(device.name),
             }
             for device in devices
         ],
@@ -85,6 +94,19 @@ def recent_track(service: Service, name: str, device: str, span: TrackQuery) -> 
         stored.latest(connection, site, device)
         rows = stored.track(connection, site, device, span)
     return Track(fixes=[stored.device_fix(row) for row in rows])
+
+
+def _follow_zones(
+    connection: sa.Connection, site: StoredSite, devices: list[Row], fixes: list[DeviceFix]
+) -> dict[str, dict[str, Any]]:
+    """Announce entries and exits, and return each device's presence as it is to be stored."""
+    if not site.definition.zones:
+        return {}
+    presences = {device.name: zones.Presence(**device.zones or {}) for device in devices}
+    crossings = zones.crossings(site.definition.zones, fixes, presences)
+    for kind, run in groupby(crossings, key=lambda each: each[0]):
+        events.emit(connection, site, kind, [crossing for _, crossing in run])
+    return {name: asdict(presence) for name, presence in presences.items()}
 
 
 def _times(batch: Measurements, now: float) -> Array:

@@ -1,0 +1,59 @@
+"""Subscriptions, and the events that only they carry."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from sigchart.schemas.common import Reply, SiteName, Time
+from sigchart.schemas.fixes import DeviceFix
+from sigchart.site import Frozen
+
+EventKind = Literal[
+    "device.located",
+    "zone.entered",
+    "zone.exited",
+    "alarm.raised",
+    "alarm.cleared",
+    "alarm.acknowledged",
+    "model.trained",
+    "model.activated",
+    "survey.started",
+    "survey.task-completed",
+    "survey.finished",
+]
+
+
+class NewWebhook(Frozen):
+    url: str = Field(
+        max_length=2000,
+        description="Its host must be listed in `SIGCHART_WEBHOOK_HOSTS`.",
+        examples=["https://nms.example.com/sigchart"],
+    )
+    events: list[EventKind] = Field(
+        min_length=1, max_length=100, examples=[["alarm.raised", "alarm.cleared"]]
+    )
+    site: SiteName | None = Field(None, description="Null: every site, later ones too.")
+
+
+class Webhook(Reply):
+    id: int
+    url: str
+    events: list[str]
+    site: str | None
+    created_at: Time
+    ended_at: Time | None = Field(description="When the receiver answered 410 Gone.")
+    backlog: int = Field(description="Events waiting to be sent.")
+    delivered: int
+    dropped: int = Field(description="Events given up on, for their number or their age.")
+    failures: int = Field(description="Failed attempts since the last success.")
+    last_error: str | None = Field(examples=["HTTP 503"])
+
+
+class CreatedWebhook(Webhook):
+    secret: str = Field(description="Shown only now. It verifies Standard Webhooks signatures.")
+
+
+class ZoneCrossing(DeviceFix):
+    """The fix that showed a device to have entered or left a zone."""
+
+    zone: str

@@ -1,0 +1,65 @@
+"""When a device counts as having entered or left a zone.
+
+Two lines keep noise from causing events: the way in is the zone's outline, and the way out lies a
+margin beyond it, which grows with the fix's uncertainty. A line is crossed by several fixes in a
+row, or by one that is a whole margin past it.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import shapely
+
+from sigchart.schemas.fixes import DeviceFix
+from sigchart.schemas.webhooks import EventKind, ZoneCrossing
+from sigchart.site import Zone
+
+_MARGIN_RADII = 1.5
+_LEAST_MARGIN_M = 0.5
+_FIXES_IN_A_ROW = 3
+
+
+@dataclass
+class Presence:
+    """One device's zones, by name."""
+
+    inside: list[str] = field(default_factory=list)
+    past_line: dict[str, int] = field(default_factory=dict)  # for how many fixes in a row
+
+
+def crossings(
+    zones: tuple[Zone, ...], fixes: list[DeviceFix], presences: dict[str, Presence]
+) -> list[tuple[EventKind, ZoneCrossing]]:
+    """Follow fixes that are in time order, updating their devices' `presences`."""
+    if not fixes:
+        return []
+    edges, tree = _geometry(zones)
+    points = shapely.points([fix.x for fix in fixes], [fix.y for fix in fixes])
+    around: dict[int, set[str]] = defaultdict(set)
+    for row, zone in tree.query(points, "intersects").T.tolist():
+        around[row].add(zones[zone].name)
+    found: list[tuple[EventKind, ZoneCrossing]] = []
+    for row, fix in enumerate(fixes):
+        presence = presences[fix.device]
+        inside, past_line = edges.keys() & presence.inside, {}
+        margin_m = max(_MARGIN_RADII * fix.radius90_m, _LEAST_MARGIN_M)
+        for name in sorted(inside - around[row]) + sorted(around[row] - inside):
+            leaving = name in inside
+            past_m = shapely.distance(edges[name], points[row]) - leaving * margin_m
+            in_a_row = presence.past_line.get(name, 0) + 1
+            if past_m >= margin_m or (past_m >= 0 and in_a_row >= _FIXES_IN_A_ROW):
+                inside ^= {name}
+                crossing = ZoneCrossing(**dict(fix), zone=name)
+                found.append(("zone.exited" if leaving else "zone.entered", crossing))
+            elif past_m >= 0:
+                past_line[name] = in_a_row
+        presence.inside, presence.past_line = sorted(inside), past_line
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _geometry(zones: tuple[Zone, ...]) -> tuple[dict[str, shapely.LinearRing], shapely.STRtree]:
+    areas = {zone.name: shapely.Polygon(zone.outline) for zone in zones}
+    edges = {name: area.exterior for name, area in areas.items()}
+    return edges, shapely.STRtree(list(areas.values()))
