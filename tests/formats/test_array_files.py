@@ -59,7 +59,11 @@ def test_refusals_name_the_cause_and_no_path(file, read, arrays, cause):
 
 @pytest.mark.parametrize(
     ("arrays", "flag"),
-    [({"csi": CIR}, "--domain"), ({"cir": np.ones((5, 64, 6), "c8")}, "--axes")],
+    [
+        ({"csi": CIR}, "--domain"),
+        ({"cir": np.ones((5, 64, 6), "c8")}, "--axes"),
+        ({"rssi": -np.ones((6, 300))}, "--axes"),
+    ],
 )
 def test_nothing_is_guessed_for_a_new_site(file, read, arrays, flag):
     save(file, **arrays)
@@ -118,6 +122,14 @@ def test_damage_inside_an_archive_is_found(file, read):
     file.write_bytes(content.replace(np.float64(40).tobytes(), np.float64(41).tobytes()))
     with pytest.raises(InvalidInput, match="CRC"):
         read()
+
+
+def test_a_huge_directory_is_not_listed(file):
+    with zipfile.ZipFile(file, "w") as archive:
+        for index in range(20):
+            archive.writestr(f"{index:060000}", "")
+    with pytest.raises(TooLarge, match="1000 arrays"):
+        read_dataset(file)
 
 
 def test_other_zip_archives_are_explained(file, read):

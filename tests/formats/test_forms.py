@@ -32,11 +32,11 @@ def data(hall):
 def read_back(request, data, hall, tmp_path_factory):
     path = tmp_path_factory.mktemp("form") / "upload"
     options = ReadOptions(**FORMS[request.param](path, data) or {})
-    dataset = read_dataset(path, options, hall.site)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(measurements, "MAX_CHUNK_ROWS", 3)
-        assert [len(chunk) for chunk in dataset.chunks()] == [3, 3, 2]
-        return request.param, dataset.load().aligned(data.stations)
+        dataset = read_dataset(path, options, hall.site)
+    assert [len(chunk) for chunk in dataset.chunks()] == [3, 3, 2]
+    return request.param, dataset.load().aligned(data.stations)
 
 
 def test_same_measurements(read_back, data):

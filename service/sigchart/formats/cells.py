@@ -52,19 +52,18 @@ class Notation:
 
     def parse(self, cells: Sequence[str], kind: Kind, place: Callable[[int], str]) -> Array:
         """Convert one column's cells. `place` describes a cell, by its index, for messages."""
-        if kind in ("number", "tap") and self.decimal == ".":
+        numeric = kind in ("number", "tap") or (kind == "time" and not self.time_format)
+        if numeric and self.decimal == ".":
             with suppress(ValueError):
                 return np.array([float(cell or "nan") for cell in cells])
         convert = getattr(self, f"_{kind}")
-        values: dict[str, Any] = {}
-        for index, cell in enumerate(cells):
-            if cell not in values:
-                try:
-                    values[cell] = convert(cell.strip())
-                except (ValueError, OverflowError, re.error) as error:
-                    raise InvalidInput(
-                        f"{place(index)}: {printable(cell, 40)!r} {self._problem(cell, kind)}"
-                    ) from error
+        values: dict[str, Any] = dict.fromkeys(cells)
+        for cell in values:
+            try:
+                values[cell] = convert(cell.strip())
+            except (ValueError, OverflowError, re.error) as error:
+                problem = f"{printable(cell, 40)!r} {self._problem(cell, kind)}"
+                raise InvalidInput(f"{place(cells.index(cell))}: {problem}") from error
         return np.array([values[cell] for cell in cells])
 
     def _number(self, cell: str) -> float:

@@ -1,8 +1,8 @@
 """Tell a file's type from its content, and open it as named arrays or as a table."""
 
 import codecs
-from functools import partial
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -27,7 +27,11 @@ def open_file(
     """A file's type and its contents. The variables of an `ArrayTable` may have any shape."""
     with parsing("the file"), path.open("rb") as file:
         head, size = file.read(4096), path.stat().st_size
-    kind, opener = _file_type(head, path.suffix.lower(), options), partial(path.open, "rb")
+    kind = _file_type(head, path.suffix.lower(), options)
+
+    def opener() -> IO[bytes]:
+        return path.open("rb")
+
     # Numbers that were stored narrow take more room once they are parsed.
     limit = 4 * inflation_limit(size)
     if kind == "CSV":
@@ -37,7 +41,7 @@ def open_file(
 
         return kind, ArrowTable(converted(kind, path, size, progress), limit, options, progress)
     if kind == "npz":
-        variables = npz_variables(path, inflation_limit(size))
+        variables = npz_variables(opener(), inflation_limit(size))
     elif kind == "npy":
         variables = {"array": npy_variable(opener, size)}
     elif kind == "raw int16 I/Q":

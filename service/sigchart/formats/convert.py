@@ -99,7 +99,7 @@ def _copy_matlab(path: Path, archive: zipfile.ZipFile, limit: int) -> None:
             _copy_array(archive, name, np.strings.rstrip(value))
         elif value.dtype != object:
             _copy_array(archive, name, value)
-        elif all(getattr(cell, "dtype", value.dtype).kind == "U" for cell in value.flat):
+        elif all(isinstance(cell, np.ndarray) and cell.dtype.kind == "U" for cell in value.flat):
             _copy_array(archive, name, np.array(["".join(cell.flat) for cell in value.flat]))
 
     with path.open("rb") as file:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice, zip_longest
+from typing import IO
 
 from sigchart.arrays import Array
 from sigchart.errors import InvalidInput, TooLarge
@@ -23,6 +24,7 @@ from sigchart.progress import Progress, silent
 _MAX_LINE = 1 << 20
 _HEAD_LINES = 60
 _BATCH_CELLS = 200_000
+_BATCH_ROWS = 2000  # More lists alive at once keep the garbage collector busy.
 _SUMMARIES = frozenset(("total", "totals", "grand total", "subtotal", "sum", "average", "mean"))
 
 Row = tuple[int, list[str]]  # The line that a row ends on, and its cells.
@@ -64,7 +66,7 @@ class CsvTable(Table):
         return []
 
     def batches(self, kinds: Mapping[str, Kind]) -> Iterator[dict[str, Array]]:
-        step = max(_BATCH_CELLS // self._widths.stop, 1)
+        step = min(max(_BATCH_CELLS // self._widths.stop, 1), _BATCH_ROWS)
         with self._lines() as (lines, stream):
             rows = self._data(_rows(lines, self._separator, self._skipped_lines))
             while batch := list(islice(rows, step)):
@@ -94,7 +96,7 @@ class CsvTable(Table):
             yield line, row
 
     @contextmanager
-    def _lines(self) -> Iterator[tuple[Iterator[str], io.BufferedIOBase]]:
+    def _lines(self) -> Iterator[tuple[Iterator[str], IO[bytes]]]:
         def lines(text: io.TextIOBase) -> Iterator[str]:
             with parsing(f"the text as {printable(self._encoding)} (see --encoding)"):
                 while line := text.readline(_MAX_LINE):

@@ -16,7 +16,7 @@ from sigchart.formats.variables import Variable
 from sigchart.site import MAX_STATIONS, Site
 
 _AXES = ("sample", "station", "antenna", "tap", "pair")
-# More stations than this, and than taps, are far more likely to be taps.
+# More stations than this, and than taps or samples, are far more likely to be another axis.
 _MANY_STATIONS = 48
 
 
@@ -42,8 +42,10 @@ def dense_source(contents: Contents[Variable], options: ReadOptions, site: Site 
     axes = _axes(contents, main, bool(cir), options)
     lengths = dict(zip(axes, contents.items[main].shape, strict=False))
     rows, stations = lengths.get("sample", 1), lengths.get("station", 1)
+    per_row = row_columns(contents, find_row_names(contents, options), rows, options)
     vouched = options.axes or options.stations or site or declared
-    if not vouched and stations > max(_MANY_STATIONS, lengths.get("tap", stations)):
+    outnumbered = stations > lengths.get("tap", stations) or (stations > rows and not per_row)
+    if stations > _MANY_STATIONS and outnumbered and not vouched:
         raise contents.unclear(f"{stations} stations are unlikely; give the order with --axes")
 
     columns: dict[str, Variable] = {}
@@ -61,10 +63,9 @@ def dense_source(contents: Contents[Variable], options: ReadOptions, site: Site 
             if contents.items[found].shape != tuple(lengths.get(axis, 1) for axis in link_axes):
                 raise contents.unclear(f"{printable(found)} must be {' x '.join(link_axes)}")
             columns[key] = _arranged(contents.items[found], link_axes)
-    columns |= row_columns(contents, find_row_names(contents, options), rows, options)
     if "antenna" in axes:
         declared |= _antenna_links(declared, stations, lengths["antenna"], options)
-    return Source(" x ".join(axes), columns, contents.roles, contents.unused(), declared)
+    return Source(" x ".join(axes), columns | per_row, contents.roles, contents.unused(), declared)
 
 
 def find_declarations(contents: Contents[Variable]) -> dict[str, Any]:

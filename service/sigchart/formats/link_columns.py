@@ -17,6 +17,8 @@ from sigchart.site import Site
 
 _DELAY_COLUMN = re.compile(r"first_tap_delay_ns_(.+)", re.IGNORECASE)
 _PATTERN_TAP = re.compile(r"(?:[^_]*_(?P<station>.+)_|.*?)(?P<tap>\d{1,6})")
+# As in `tx_power` or `rssi_mean`.
+_NOT_STATIONS = ("tx", "noise", "antenna", "mean", "avg", "median", "min", "max", "std", "count")
 # A column wholly in this range is likely to be one more station.
 _LIKELY_GAIN_DB = (-130, -25)
 
@@ -29,16 +31,22 @@ def station_gains(table: Table, options: ReadOptions, site: Site | None) -> dict
         names = [name for name in contents.named(options.gains_from) if name not in contents.roles]
     else:
         names = [name for name in contents.unused() if name in known or GAIN_COLUMN.fullmatch(name)]
-    stations, words = {}, set()
+    kinds: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for name in names:
         match = None if name in known else GAIN_COLUMN.fullmatch(name)
-        stations[(match["after"] or match["before"]) if match else name] = name
-        words |= {(match["first"] or match["last"]).lower()} if match else set()
-    if len(stations) < len(names) or (len(words) > 1 and not options.gains_from):
+        station = (match["after"] or match["before"]) if match else name
+        if options.gains_from or not match:
+            kinds[""].append((station, name))
+        elif station.lower() not in _NOT_STATIONS:
+            kinds[(match["first"] or match["last"]).lower()].append((station, name))
+    pairs = [pair for kind in kinds.values() for pair in kind]
+    stations, names = dict(pairs), [name for _, name in pairs]
+    if len(stations) < len(names) or len(kinds.keys() - {""}) > 1:
         raise contents.unclear("several kinds of column hold power; choose with --gains-from")
     contents.take(names, "gains")
     low, high = _LIKELY_GAIN_DB
-    for name in contents.unused() if names and not options.gains_from else ():
+    others = [name for name in contents.unused() if not GAIN_COLUMN.fullmatch(name)]
+    for name in others if names and not options.gains_from else ():
         numbers = table.first_numbers(name)
         if numbers and low <= min(numbers) and max(numbers) <= high:
             raise contents.unclear(

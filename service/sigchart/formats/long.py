@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sigchart.arrays import Array
-from sigchart.errors import InvalidInput
+from sigchart.errors import InvalidInput, TooLarge
 from sigchart.formats.link_columns import tap_columns
 from sigchart.formats.markers import without_markers
 from sigchart.formats.names import Contents, divisor_name
@@ -19,6 +19,9 @@ from sigchart.formats.tables import Block, Table
 from sigchart.formats.values import link_name
 from sigchart.formats.variables import Spool, Variable
 from sigchart.site import MAX_STATIONS, MAX_TAPS
+
+# Rows may come in any order, so their keys are sorted in memory, at about 90 bytes a row.
+MAX_ROWS = 50_000_000
 
 
 def long_source(table: Table, options: ReadOptions, declared: dict[str, Any]) -> Source:
@@ -37,6 +40,8 @@ def long_source(table: Table, options: ReadOptions, declared: dict[str, Any]) ->
             "say which rows belong together, with --snapshot-from or --time-from"
         )
     rows, spools = read_table(table, names, _value_blocks(contents, options), options)
+    if rows > MAX_ROWS:
+        raise TooLarge(f"a long table may have {MAX_ROWS:,} rows, and this has {rows:,}; split it")
     keys = {role: vector(contents, name, rows) for role, name in names.items() if role in found}
     per_row = row_columns(contents, names, rows, options)
 
@@ -48,6 +53,11 @@ def long_source(table: Table, options: ReadOptions, declared: dict[str, Any]) ->
         snapshots = Snapshots.by_id(keys["snapshot"], device)
     else:
         snapshots = Snapshots.by_time(per_row["timestamp"].load(), device, options.window_s)
+    if len(snapshots) == rows > len(links) > 1 and "snapshot" in keys and not options.snapshot_from:
+        raise contents.unclear(
+            f"no two rows share their {printable(names['snapshot'])}; say which belong together "
+            "with --snapshot-from or --window-s"
+        )
     slot, slots = _slots(link, len(links), keys.get("tap"))
     # Packets within a window are averaged, but taps cannot be, and an id promises one row each.
     if "cir" in spools or "snapshot" in keys:
@@ -182,10 +192,8 @@ def _averaged(
             values = without_markers(column[rows], options)
             known = ~np.isnan(values)
             cell = (snapshot * links + link[rows])[known]
-            with np.errstate(invalid="ignore"):
-                mean = np.bincount(cell, values[known], count * links) / np.bincount(
-                    cell, minlength=count * links
-                )
-            yield mean.reshape(count, links)
+            reports = np.bincount(cell, minlength=count * links)
+            total = np.bincount(cell, values[known], count * links)
+            yield (total / np.where(reports, reports, np.nan)).reshape(count, links)
 
     return Variable((len(snapshots), links), np.dtype(np.float64), slabs)

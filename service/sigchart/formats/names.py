@@ -74,8 +74,13 @@ TAP_COLUMN = re.compile(
 
 @lru_cache(maxsize=32_768)
 def plain(name: str) -> str:
-    """A name without case, punctuation or the groups around it: `/run/Pos X` is `pos_x`."""
-    return re.sub(r"[\W_]+", "_", name[-200:].rpartition("/")[2].casefold()).strip("_")
+    """A name without case or punctuation: `Pos X (m)` is `pos_x_m`."""
+    return re.sub(r"[\W_]+", "_", name[-200:].casefold()).strip("_")
+
+
+def ungrouped(name: str) -> str:
+    """A variable's name without the HDF5 groups or MATLAB structs around it."""
+    return name.rpartition("/")[2]
 
 
 def is_usual(name: str) -> bool:
@@ -97,7 +102,10 @@ def is_in_db(name: str) -> bool:
 
 
 class Contents(Generic[T]):
-    """A file's variables or columns by name, and a record of what each was taken for."""
+    """A file's variables or columns by name, and a record of what each was taken for.
+
+    A table's columns are None until they are parsed.
+    """
 
     def __init__(self, items: Mapping[str, T], options: ReadOptions) -> None:
         self.items = dict(items)
@@ -117,9 +125,9 @@ class Contents(Generic[T]):
 
     def usual(self, role: str) -> list[str]:
         """The names not yet taken that are usual for a role."""
-        found = [name for name in self.unused() if plain(name) in _SPELLINGS.get(role, (role,))]
-        first = _USUAL.get(role, role).split()[0]
-        return [name for name in found if plain(name) == first] or found
+        spellings, first = _SPELLINGS.get(role, (role,)), _USUAL.get(role, role).split()[0]
+        found = [name for name in self.unused() if self._spelling(name) in spellings]
+        return [name for name in found if self._spelling(name) == first] or found
 
     def named(self, option: str) -> list[str]:
         """The names that an option lists or matches. Each of its items must match."""
@@ -140,6 +148,10 @@ class Contents(Generic[T]):
         """An error that lists what the file holds."""
         held = (f"{name} {getattr(item, 'shape', '')}".strip() for name, item in self.items.items())
         return InvalidInput(f"{problem}. The file holds: {some(held, 24)}")
+
+    def _spelling(self, name: str) -> str:
+        # In a column's name, a slash comes before a unit.
+        return plain(name if self.items[name] is None else ungrouped(name))
 
     def _matching(self, pattern: str) -> list[str]:
         if pattern in self.items:

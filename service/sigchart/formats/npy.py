@@ -34,6 +34,20 @@ class _Header(NamedTuple):
     end: int
 
 
+class _ArchiveFile:
+    """Stops `zipfile` from listing millions of members, whose directory it reads in one go."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        weakref.finalize(self, file.close)
+        self._file, self.listed = file, False
+        self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
+
+    def read(self, size: int = -1) -> bytes:
+        if size > 1000 * MAX_VARIABLES and not self.listed:
+            raise TooLarge(f"the archive holds more than {MAX_VARIABLES} arrays")
+        return self._file.read(size)
+
+
 def npy_array(content: bytes) -> Array:
     """View npy bytes as an array, without a copy."""
     header = _parse_header(_header_bytes(content))
@@ -63,15 +77,12 @@ def raw_variable(open_stream: Opener, shape: tuple[int, ...], dtype: np.dtype[An
     return Variable(shape, dtype, partial(_slabs, open_stream, 0, shape, dtype))
 
 
-def npz_variables(file: Any, max_bytes: int) -> dict[str, Variable]:
-    """The arrays in an npz path or binary file, which may unpack to `max_bytes`.
-
-    A temporary file is closed when the last of its variables goes.
-    """
+def npz_variables(file: IO[bytes], max_bytes: int) -> dict[str, Variable]:
+    """The arrays in an npz, which may unpack to `max_bytes`. The file closes after them."""
+    guarded: Any = _ArchiveFile(file)
     with parsing("the npz archive"):
-        archive = zipfile.ZipFile(file)
-    if isinstance(file, io.BufferedRandom):
-        weakref.finalize(archive, file.close)
+        archive = zipfile.ZipFile(guarded)
+    guarded.listed = True
     members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
     if not members:
         raise InvalidInput("this zip archive holds no arrays; save a spreadsheet as CSV")

@@ -122,6 +122,6 @@ def _metres(columns: dict[str, Any], origin: Origin | None) -> Array:
     return position
 
 
-def _refuse(bad: Array, problem: str) -> None:
+def _refuse(bad: Array | np.bool, problem: str) -> None:
     if bad.any():
         raise InvalidInput(f"row {np.argmax(bad) + 1} {problem}")

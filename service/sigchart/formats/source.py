@@ -12,7 +12,7 @@ from sigchart.errors import InvalidInput
 from sigchart.formats.declarations import require_agreement
 from sigchart.formats.geodetic import declared_origin, first_origin, to_metres
 from sigchart.formats.markers import refuse_impossible, spread, without_markers
-from sigchart.formats.names import is_in_db, plain
+from sigchart.formats.names import is_in_db, plain, ungrouped
 from sigchart.formats.options import ReadOptions
 from sigchart.formats.refusals import parsing, printable, some
 from sigchart.formats.stations import site_stations
@@ -83,8 +83,10 @@ def to_dataset(source: Source, options: ReadOptions, site: Site | None) -> Datas
             **fields | {"stations": stations, "taps": declared["taps"], "origin": origin}
         )
 
+    # A stored row is far larger than a measurement where only a window of its taps is kept.
+    step = min(chunk_rows(described), *(4 * each.batch_rows for each in source.columns.values()))
+
     def chunks() -> Iterator[Measurements]:
-        step = chunk_rows(described)
         batches = zip(*(column.slabs(0, step) for column in columns.values()), strict=True)
         for index, batch in enumerate(batches):
             arrays: dict[str, Any] = dict(zip(columns, batch, strict=True))
@@ -109,7 +111,7 @@ def _gains(
     if values in ("power", "magnitude") or "sigchart_format" in declared:
         return gains
     # The dataset format's own key says that NaN is its marker, and that any offset may be added.
-    if [plain(name) for name in names] != ["path_gain_db"]:
+    if [plain(ungrouped(name)) for name in names] != ["path_gain_db"]:
         low, high, marker = spread(source.packets.mapped(unmarked) if source.packets else gains)
         if values is None and 0 <= low <= high:
             raise InvalidInput(
@@ -133,10 +135,10 @@ def _cirs(
 ) -> Variable:
     stored, name = source.columns["cir"], printable(next(iter(source.named("cir", "real")), ""))
     domain = declared.get("domain") or (site.domain if site else None)
-    if domain is None and plain(name) in ("csi", "cfr", "h"):
+    if domain is None and plain(ungrouped(name)) in ("csi", "cfr", "h"):
         raise InvalidInput(f"{name} may hold taps or subcarriers; pass --domain taps or frequency")
     domain = domain or "taps"
-    values = declared.get("values") or (site.values if site and site.taps else None)
+    values: Any = declared.get("values") or (site.values if site and site.taps else None)
     if stored.dtype.kind == "c" or (len(stored.shape) == 4 and domain != "sparse"):
         if options.values not in (None, "complex"):
             raise InvalidInput(f"{name} holds complex values, not {options.values}")

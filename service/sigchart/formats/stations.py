@@ -62,7 +62,7 @@ def site_stations(
     return names, tuple(Station(name=name, position_m=known.get(name)) for name in labels), origin
 
 
-def _point(coordinates: Array) -> tuple[float, ...] | None:
+def _point(coordinates: Array) -> Any:
     """A position without its unknown height; None if x or y is unknown."""
     if np.isnan(coordinates[:2]).any():
         return None

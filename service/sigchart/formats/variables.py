@@ -6,7 +6,6 @@ import weakref
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -38,10 +37,13 @@ class Variable:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def batch_rows(self) -> int:
+        """How many rows are small in memory."""
+        return max(CHUNK_BYTES // max(math.prod(self.shape[1:]) * self.dtype.itemsize, 1), 1)
+
     def batches(self) -> Iterator[Array]:
-        """Cut along the first axis, into pieces that are small in memory."""
-        row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
-        return self.slabs(0, max(CHUNK_BYTES // max(row_bytes, 1), 1))
+        return self.slabs(0, self.batch_rows)
 
     def finite(self) -> Iterator[Array]:
         """The finite values, as flat float64 batches."""
@@ -82,7 +84,7 @@ class Variable:
 class Spool:
     """Rows gathered batch by batch in a temporary file, which goes when the spool does."""
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self, folder: str | None = None) -> None:
         self._file = tempfile.SpooledTemporaryFile(1 << 20, dir=folder)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._starts = [0]

@@ -33,7 +33,7 @@ def write_dataset(
     """
     site, names = dataset.site, None
     with replacing(path) as file:
-        spools: dict[str, Spool] = defaultdict(lambda: Spool(Path(path).parent))
+        spools: dict[str, Spool] = defaultdict(lambda: Spool(str(Path(path).resolve().parent)))
         for chunk in dataset.chunks():
             names = names or chunk.stations or site.station_names
             for name, column in columns_of(chunk.aligned(names)).items():
