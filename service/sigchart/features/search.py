@@ -19,6 +19,13 @@ def softmax(x: Tensor) -> Tensor:
     return onnx_operator(op.softmax, x) if is_traced(x) else scipy.special.softmax(x, axis=-1)
 
 
+def leaky(x: Tensor, slope: float) -> Tensor:
+    """`x`, multiplied by `slope` where it is negative."""
+    if is_traced(x):
+        return onnx_operator(op.leaky_relu, x, alpha=slope)
+    return x + (slope - 1) * np.minimum(x, 0)
+
+
 def top(x: Tensor, count: int) -> Tensor:
     """The indices of the `count` largest entries along the last axis, in any order."""
     if is_traced(x):

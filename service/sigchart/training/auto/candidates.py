@@ -16,6 +16,7 @@ from sigchart.training.auto.estimators import Estimator, Evidence
 from sigchart.training.auto.examples import Examples
 from sigchart.training.auto.grid import Grid
 from sigchart.training.auto.labels import Labels, neighbours
+from sigchart.training.auto.network import HeatMap
 from sigchart.training.auto.radio_map import Offset, RadioMap
 
 FINGERPRINTS = ("gain", "arrival", "spread", "echoes", "profile")
@@ -26,6 +27,7 @@ USUAL_WEIGHTS = {
     "spread": 0.4,
     "echoes": 0.15,
     "profile": 0.15,
+    "network": 0.6,
     "visits": 0.4,
     "reception": 0.4,
 }
@@ -36,6 +38,8 @@ CELL_PER_ERROR = 0.33
 PILOT_ROWS = 300
 # With fewer absent links than this, which stations were heard says nothing.
 MIN_ABSENT = 0.02
+# The network adds nothing with fewer examples than this, nor beside the maps of a CIR.
+NETWORK_EXAMPLES = 1000
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Candidates:
     labels: Labels
     heard: Array  # (example, station) bool
     maps: Mapping[str, RadioMap]
+    heat_map: HeatMap | None
 
     @classmethod
     def fit(
@@ -65,16 +70,23 @@ class Candidates:
             progress(f"mapping {name}", done / len(names))
             offset = offsets.get(name, Offset.NONE)
             maps[name] = RadioMap.fit(name, labels, evidence[name], heard, offset, stations, rng)
-        return cls(labels, heard, maps)
+        if len(maps) > 1 or len(heard) < NETWORK_EXAMPLES:
+            return cls(labels, heard, maps, None)
+        return cls(labels, heard, maps, HeatMap.of(labels, evidence["gain"][..., 0], heard, rng))
 
     def usual_weights(self) -> dict[str, float]:
         absent = 1 - self.heard[self.heard.any(axis=1)].mean()
         names = [*self.maps, "visits", *["reception"] * bool(absent > MIN_ABSENT)]
+        names += ["network"] * bool(self.heat_map)
         return {name: USUAL_WEIGHTS[name] for name in names}
 
-    def estimator(self, name: str, rows: Array, without_fold: int | None = None) -> Estimator:
+    def estimator(
+        self, name: str, rows: Array, progress: Progress, without_fold: int | None = None
+    ) -> Estimator:
         """Made from `rows` (bool). If they are all but one fold, naming it saves work."""
         rows = rows & self.heard.any(axis=1)
+        if name == "network" and self.heat_map:
+            return self.heat_map.estimator(rows, progress)
         if name == "visits":
             return coverage.visits(self.labels, rows)
         if name == "reception":
@@ -92,7 +104,7 @@ def lay_out(site: Site, examples: Examples, evidence: Evidence, rng: np.random.G
     extent = extent_m(examples.position)
     error_m = _pilot_error_m(examples, evidence, names, rng)
     cell_m = float(np.clip(CELL_PER_ERROR * error_m, extent / 2000, extent / 30))
-    grid = Grid.over(examples.position, cell_m, max_cells, site.outline)
+    grid = Grid.over(examples.position, cell_m, max_cells, site)
     return Labels(grid, examples.position - grid.origin, examples.accuracy_m, examples.fold)
 
 

@@ -22,8 +22,8 @@ def visits(labels: Labels, rows: Array) -> Prior:
 
 def reception(labels: Labels, heard: Array, rows: Array) -> LinearScore:
     """The likelihood of which stations were heard, from (row, station) `heard`."""
-    sums = labels.nearby(np.float32(heard & rows[:, None])) + 0.5 * heard[rows].mean(axis=0) + 0.01
-    chance = (1 - LOSS) * sums / (labels.nearby(np.float32(rows))[:, None] + 0.52)
+    sums = labels.nearby(heard & rows[:, None]) + 0.5 * heard[rows].mean(axis=0) + 0.01
+    chance = (1 - LOSS) * sums / (labels.nearby(rows)[:, None] + 0.52)
     scores = np.column_stack([np.log(chance), np.log1p(-chance)])
     return LinearScore(_heard_and_absent, Table.of(labels.grid, scores))
 

@@ -12,11 +12,12 @@ import numpy as np
 
 from sigchart.arrays import Array
 from sigchart.features.operators import Tensor, matmul, namespace
-from sigchart.features.search import rows_of
+from sigchart.features.search import leaky, rows_of
 from sigchart.training.auto.grid import Grid
+from sigchart.training.auto.residuals import Shape
 
-# A new device's transmit power may be anything, so the offset's prior has a very heavy tail.
-OFFSET_FREEDOM = 3.0
+# An offset beyond this many deviations is a new transmit power, which may be anything.
+NEW_POWER = 3.2
 
 # `heard` (sample, station) as 0 or 1, and fingerprints (sample, station, component) by name.
 Evidence = Mapping[str, Tensor]
@@ -59,49 +60,60 @@ def _link_weights(evidence: Evidence) -> Tensor:
 
 @dataclass(frozen=True)
 class ScalarMap:
-    """Student's t for one number a link, after taking out any offset that the links share."""
+    """A `Shape` for one number a link, after taking out any offset that the links share."""
 
     name: str
-    freedom: float
+    shape: Shape
     offset_variance: float | None  # None: there is no offset; infinite: it may be anything
     mean: Table
-    # The density is a power of `base + residual**2 * steepness`, with its normaliser folded in.
+    # The density is a power of `base + (residual * slope)**2`, with its normaliser folded in.
     base: Table
-    steepness: Table
-    usual_base: float
+    slope: Table
+    unit: float  # a residual of one width, times its slope: nearly the same everywhere
 
     @classmethod
     def of(
-        cls, name: str, tables: MapTables, scale: Array, freedom: float, offset: float | None
+        cls, name: str, tables: MapTables, scale: Array, shape: Shape, offset: float | None
     ) -> Self:
-        variances = [variance * _t_share(freedom) for _, variance in tables]
-        bases = [variance ** (1 / (freedom + 1)) for variance in variances]
-        precisions = [1 / (variance * scale**2) for variance in variances]
-        steepness = [base * each / freedom for base, each in zip(bases, precisions, strict=True)]
-        means, usual = [mean[:, :, 0] for mean, _ in tables], float(bases[1].mean())
-        return cls(name, freedom, offset, _table(means), _table(bases), _table(steepness), usual)
+        means, variances = [mean[:, :, 0] for mean, _ in tables], [each for _, each in tables]
+        bases = [variance ** (1 / (shape.freedom + 1)) for variance in variances]
+        slopes = [
+            np.sqrt(b / v / shape.freedom) / scale for b, v in zip(bases, variances, strict=True)
+        ]
+        unit = float(np.sqrt(bases[1].mean() / shape.freedom))
+        return cls(name, shape, offset, _table(means), _table(bases), _table(slopes), unit)
 
     def scorer(self, evidence: Evidence, weight: float) -> Scorer:
-        xp, heard = namespace(evidence["heard"]), _link_weights(evidence)
+        xp, heard, shape = namespace(evidence["heard"]), _link_weights(evidence), self.shape
         values = xp.reshape(evidence[self.name], (-1, 1, heard.shape[-1], 1))
-        powers = heard * (-weight * (self.freedom + 1) / 2)
+        powers = heard * (-weight * (shape.freedom + 1) / 2)
 
         def score(tiles: Tensor | None) -> Tensor:
-            miss, steepness = values - self.mean.at(tiles), self.steepness.at(tiles)
+            slope = self.slope.at(tiles)
+            miss = (values - self.mean.at(tiles)) * slope
+            cost = None
             if self.offset_variance is not None:
-                # The steepness is nearly the precision, but for a constant.
-                total = matmul(heard, steepness) + 1e-30
-                offset = matmul(heard, miss * steepness) / total
-                miss = miss - offset
-            logs = xp.log(self.base.at(tiles) + miss * miss * steepness)
-            if self.offset_variance is None or np.isinf(self.offset_variance):
-                return matmul(powers, logs)
-            spread = OFFSET_FREEDOM * self.usual_base / self.freedom
-            width = spread / total + OFFSET_FREEDOM * self.offset_variance
-            surprise = xp.log(offset * offset / width + 1.0)
-            return matmul(powers, logs) + surprise * (-weight * (OFFSET_FREEDOM + 1) / 2)
+                total = matmul(heard, slope * slope) + 1e-30
+                offset = matmul(heard, miss * slope) / total
+                if np.isfinite(self.offset_variance):
+                    offset, cost = self._likely(offset, total, self.offset_variance)
+                miss = miss - offset * slope
+            miss = leaky(miss - shape.mode / shape.width * self.unit, shape.steepening)
+            scores = matmul(powers, xp.log(self.base.at(tiles) + miss * miss))
+            return scores if cost is None else scores + cost * (-weight / 2)
 
         return score
+
+    def _likely(self, offset: Tensor, total: Tensor, usual: float) -> tuple[Tensor, Tensor]:
+        """How much of a fitted offset is real and not fading, and its squared deviations."""
+        xp, shape = namespace(offset), self.shape
+        fading = self.unit**2 * ((1 + 1 / shape.steepening) / 2) ** 2 * (1 + 2 / shape.freedom)
+        variance = fading / total + usual
+        share, squared = usual / variance, offset * offset / variance
+        ordinary = squared < NEW_POWER**2
+        return offset * xp.where(ordinary, share, 1.0), xp.where(
+            ordinary, squared * share, NEW_POWER**2
+        )
 
 
 @dataclass(frozen=True)
@@ -116,7 +128,7 @@ class VectorMap:
     @classmethod
     def of(cls, name: str, tables: MapTables, scale: Array, freedom: float) -> Self:
         def form(mean: Array, variance: Array) -> Array:
-            mean, variance = mean / scale[:, None], variance[:, :, None] * _t_share(freedom)
+            mean, variance = mean / scale[:, None], variance[:, :, None]
             base = variance ** (len(scale) / (freedom + len(scale)))
             steepness = base / (variance * freedom)
             constant = base + steepness * np.square(mean).sum(axis=2, keepdims=True)
@@ -161,8 +173,3 @@ class Prior:
 
     def scorer(self, evidence: Evidence, weight: float) -> Scorer:
         return Table(self.scores.coarse * weight, self.scores.fine * weight).at
-
-
-def _t_share(freedom: float) -> float:
-    """The squared scale of a Student's t whose mean size is that of a unit Gaussian, roughly."""
-    return 1 - 1.45 / freedom

@@ -17,6 +17,7 @@ class Examples:
     position: Array  # (example, 2) metres
     accuracy_m: Array  # 0: exact
     fold: Array
+    group: Array  # the stretch or position, as in `Folds`
     scored: Array  # bool: fit to be held out and compared with `truth`
     truth: Array  # (example, 2) what a held-out fix is compared with
     calibrates: Array  # bool: scored, and as typical of later use as any
@@ -27,5 +28,12 @@ class Examples:
         calibrates = np.isin(rows, folds.representative(np.flatnonzero(folds.scored)))
         position, accuracy_m = data.position[rows], np.nan_to_num(data.label_accuracy_m[rows])
         return cls(
-            rows, position, accuracy_m, folds.fold[rows], folds.scored[rows], position, calibrates
+            rows,
+            position,
+            accuracy_m,
+            folds.fold[rows],
+            folds.group[rows],
+            folds.scored[rows],
+            position,
+            calibrates,
         )

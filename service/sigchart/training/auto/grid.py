@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from sigchart.arrays import Array
 from sigchart.errors import InvalidInput
 from sigchart.features.kernel import extent_m, one_per_cell
-from sigchart.site import Polygon
+from sigchart.site import Site
 
 # Serving scores every tile, then the cells of the best few. This many tiles balances the two.
 TILES = 600
@@ -31,18 +31,20 @@ class Grid:
     on_floor: Array  # (tile, cell) bool
 
     @classmethod
-    def over(
-        cls, position: Array, cell_m: float, max_cells: int, outline: Polygon | None = None
-    ) -> Self:
+    def over(cls, position: Array, cell_m: float, max_cells: int, site: Site) -> Self:
         """Cover the floor around (label, 2) positions, with larger cells if there are too many."""
-        low, high = position.min(axis=0), position.max(axis=0)
-        origin, extent = (low + high) / 2, extent_m(position)
-        places = position[one_per_cell(position, cell_m)] - origin
+        places, extent = position[one_per_cell(position, cell_m)], extent_m(position)
         reach_m = extent * max(REACH, 1.5 / math.sqrt(len(places)))
         # The box around n scattered labels falls short of their floor by about 1 / n a side.
-        half = (high - low) * (0.5 + 1 / len(places)) + cell_m / 4
+        margin = np.ptp(position, axis=0) / len(places) + cell_m / 4
+        low, high = position.min(axis=0) - margin, position.max(axis=0) + margin
+        # The floor also reaches towards its stations, or to its outline if it has one.
+        marks = np.vstack([low, high, site.outline or site.station_positions_m()[:, :2]])
+        low = np.maximum(np.nanmin(marks, axis=0), low - reach_m)
+        high = np.minimum(np.nanmax(marks, axis=0), high + reach_m)
+        origin, half = (low + high) / 2, (high - low) / 2
         cell_m = max(cell_m, math.sqrt(half.prod() / max_cells / 8))
-        tree = KDTree(places)
+        tree = KDTree(places - origin)
         while True:
             cells = _tiled(half, cell_m)
             near = tree.query(cells.mean(axis=1))[0] <= reach_m + np.ptp(cells[0])
@@ -51,9 +53,9 @@ class Grid:
                 break
             cell_m *= 1.02 * math.sqrt(cells[..., 0].size / max_cells)
         on_floor = (np.abs(cells) <= half).all(axis=-1)
-        if outline is not None:
+        if site.outline is not None:
             points = shapely.points(cells + origin)
-            on_floor &= shapely.dwithin(shapely.Polygon(outline), points, cell_m / 2)
+            on_floor &= shapely.dwithin(shapely.Polygon(site.outline), points, cell_m / 2)
         used = on_floor.any(axis=1)
         if not used.any():
             raise InvalidInput("the labels lie outside the site's outline; correct one of the two")

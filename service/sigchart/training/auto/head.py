@@ -20,6 +20,8 @@ from sigchart.training.calibration import quantile90
 
 # A posterior's own shape overstates how long and thin the errors are.
 ELONGATION = 0.8
+# One long step of Weiszfeld's iteration gets about as far as several plain ones.
+MEDIAN_STRIDE = 1.5
 # The slopes of the log radius in `Uncertainty.clues`, where held-out rows say nothing else.
 USUAL_SLOPES = np.array([0.4, 0.2, 0.0])
 # The 90% radius of a round Gaussian, over its root mean square error.
@@ -54,6 +56,7 @@ class Posterior:
         # One step towards the geometric median, which leaves the gap between two likely places.
         pull = share / xp.sqrt(xp.sum(away * away, axis=1, keepdims=True) + cell_m**2)
         step = xp.sum(away * pull, axis=2, keepdims=True) / xp.sum(pull, axis=2, keepdims=True)
+        step = step * MEDIAN_STRIDE
         position, away = position + step, away - step
         covariance = matmul(away * share, xp.permute_dims(away, (0, 2, 1)))
         mixing = np.float32([[0.5, 0.5, 0], [0, 0, 1], [0, 0, 0], [0.5, -0.5, 0]])

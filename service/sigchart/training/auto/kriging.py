@@ -181,7 +181,7 @@ def _trials(
         for spots in groups:
             rows = np.flatnonzero(own & used[:, spots.stations].any(axis=1))
             share = len(spots.stations) / used.shape[1] if len(groups) > 1 else 1
-            wanted = TRIAL_TARGETS / len(folds) * min(4 * share, 1)
+            wanted = TRIAL_TARGETS / len(folds) * min(10 * share, 1)
             rows = rng.permutation(rows)[: int(np.ceil(wanted))]
             near = spots.around(labels.position[rows, None], TRIAL_NEIGHBOURS)
             links = np.ix_(rows, spots.stations)

@@ -40,9 +40,19 @@ class Labels:
         spot, rows = np.unique(self.cell, return_inverse=True)[1], np.arange(len(self.cell))
         return csr_array((np.ones(len(rows), np.float32), (spot, rows)))
 
-    def nearby(self, values: Array) -> Array:
+    @cached_property
+    def near(self) -> Array:
+        """(row, neighbour) the rows of other folds that a held-out prediction leans on most."""
+        return neighbours(self.position, self.fold, 6)
+
+    def apart_from(self, fold: int) -> Array:
+        """(row,) bool: rows whose held-out residuals owe little to those of `fold`."""
+        return (self.fold != fold) & (self.fold[self.near[:, :2]] != fold).all(axis=1)
+
+    def nearby(self, values: Array, cells: Array | None = None) -> Array:
         """(cell, ...) sums of (row, ...) values, each weighted by how near it is to the cell."""
-        return self._nearness @ (self.spots @ values)
+        nearness = self._nearness if cells is None else self._nearness[cells]
+        return nearness @ (self.spots @ np.float32(values))
 
     def density(self, rows: Array) -> Array:
         """(cell,) how thickly the chosen `rows` (bool) lie around each cell, on any scale."""

@@ -28,6 +28,8 @@ HELD_OUT_ROWS = 6000
 THINNED_ROWS = 800
 # With a larger share of wrong labels than this, the maps are fitted again without them.
 FEW_WRONG = 0.004
+# Weights are chosen for the posterior's mean, and its median does best on a softer posterior.
+TEMPER = 0.8
 
 
 @dataclass(frozen=True)
@@ -94,16 +96,20 @@ class Learnt:
             del validation
             validation = validated(trusted, 0.55, 0.8)
 
-        trial = validation.trial(start, scored[trusted[scored]][:TRIAL_ROWS])
+        tried = scored[trusted[scored]][:TRIAL_ROWS]
+        trial = validation.trial(start, tried, len(np.unique(examples.group[tried])))
         weights, reasons = choose(trial, start, FINGERPRINTS.__contains__)
+        weights = {name: TEMPER * weight for name, weight in weights.items()}
         held_out = scored[:HELD_OUT_ROWS]
         posterior = validation.posterior(weights, held_out)
         fair = np.flatnonzero((trusted & examples.calibrates)[held_out])
         uncertainty, limits = _calibrate(validation, weights, held_out[fair], posterior[fair], rng)
 
-        progress("tabulating", 0.9)
         candidates = validation.candidates
-        estimators = {name: candidates.estimator(name, trusted) for name in weights}
+        estimators = {
+            name: candidates.estimator(name, trusted, portion(progress, 0.9, 0.9))
+            for name in weights
+        }
         pool = Pool(labels.grid, estimators, weights)
         for name, radio_map in candidates.maps.items():
             reasons.get(name, {}).update(radio_map.details())

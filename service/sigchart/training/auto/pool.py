@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
+from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -17,7 +18,13 @@ from sigchart.training.auto.grid import Grid
 # About this many cells, in the best tiles, get a fine score.
 CANDIDATES = 400
 OFF_FLOOR = -1e9
-BLOCK_LINKS = 1000
+BLOCK_LINKS = 250
+# Errors beyond this many median errors count less and less when weights are chosen.
+FAR = 15
+# A held-out stretch is worth no more independent rows than this.
+ROWS_PER_GROUP = 6
+# Of the logarithm of a weight, around its usual value.
+PRIOR_WIDTH = 0.7
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,7 @@ class Pool:
 
 def blocks(evidence: Evidence, rows: Array) -> Iterator[Evidence]:
     """The `rows` of NumPy evidence, few enough at a time for their scores to stay in cache."""
-    step = max(BLOCK_LINKS // 4 // evidence["heard"].shape[1], 1)
+    step = max(BLOCK_LINKS // evidence["heard"].shape[1], 1)
     for start in range(0, len(rows), step):
         yield {name: values[rows[start : start + step]] for name, values in evidence.items()}
 
@@ -75,9 +82,12 @@ class Trial:
     scores: Array  # (row, estimator, candidate)
     floor: Array  # (row, candidate)
     misses: Array  # (row, candidate, 2) from the label to each candidate
+    worth: float  # of a row, in independent rows
 
     @classmethod
-    def of(cls, parts: list[Shortlist], weights: Mapping[str, float], truth: Array) -> "Trial":
+    def of(
+        cls, parts: list[Shortlist], weights: Mapping[str, float], truth: Array, groups: int
+    ) -> Self:
         def joined(arrays: list[Array]) -> Array:
             return np.concatenate(arrays).reshape(len(truth), -1)
 
@@ -89,6 +99,7 @@ class Trial:
             stacked - stacked.max(axis=2, keepdims=True),
             joined([part.floor for part in parts]),
             cells - np.float32(truth[:, None]),
+            min(ROWS_PER_GROUP * groups / len(truth), 1),
         )
 
     def errors(self, weights: Mapping[str, float]) -> Array:
@@ -105,9 +116,10 @@ class Trial:
             weights = self._vector(dict(zip(start, np.exp(logs), strict=True)))
             errors, slopes = self._errors(weights)
             # One wrong label, or a far guess between two likely places, should not decide.
-            eased, pull = np.log1p(errors / (4 * usual)), logs - prior
-            gradient = (4 / (4 * usual + errors) @ slopes * weights)[free]
-            return 4 * float(eased.sum()) + pull @ pull / 2, gradient + pull
+            eased, pull = np.log1p(errors / (FAR * usual)), (logs - prior) / PRIOR_WIDTH
+            gradient = (FAR * self.worth / (FAR * usual + errors) @ slopes * weights)[free]
+            value = FAR * self.worth * float(eased.sum()) + pull @ pull / 2
+            return value, gradient + pull / PRIOR_WIDTH
 
         usual = float(np.median(self.errors(start))) + 1e-6
         bounds = np.column_stack([prior - 5, prior + 2.5])

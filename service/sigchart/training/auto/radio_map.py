@@ -6,17 +6,16 @@ from typing import Self
 
 import numpy as np
 from pydantic import JsonValue
-from scipy.stats import t as student
 
 from sigchart.arrays import Array
 from sigchart.training.auto.estimators import Estimator, ScalarMap, VectorMap
 from sigchart.training.auto.grid import Grid
 from sigchart.training.auto.kriging import Covariance
-from sigchart.training.auto.labels import Labels, neighbours
+from sigchart.training.auto.labels import Labels
+from sigchart.training.auto.residuals import LocalSize, Shape
 
-FREEDOMS = (3.0, 5.0, 8.0, 15.0, 30.0)
-# How many nearby labels it takes for their residuals to count as much as the site's own.
-SCALE_PRIOR = 1.5
+# A station's own law of distance counts this much against the one of all stations.
+OWN_SLOPE = 0.5
 
 
 class Offset(Enum):
@@ -36,12 +35,12 @@ class RadioMap:
     offset: Offset
     offset_variance: float
     covariance: Covariance
-    freedom: float  # of the residuals' Student's t
+    shape: Shape
     trend: Array  # (cell, station, 1) what distance alone explains
     values: Array  # (row, station, component), less trend and offset
     heard: Array  # (row, station)
     scale: Array  # (component,) of a usual residual
-    residual: Array  # (row, station) root mean square over components, held out; usually about 1
+    size: LocalSize  # of held-out residuals, by their root mean square over components
     fold_tables: dict[int, tuple[Array, Array]]
 
     @classmethod
@@ -78,10 +77,11 @@ class RadioMap:
         floor = 1e-3 * centred[heard].std(axis=0) + 1e-6
         scale = np.abs(misses[telling]).sum(axis=0) / max(telling.sum(), 1) * 1.25 + floor
         residual = np.where(telling, np.sqrt(np.mean(np.square(misses / scale), axis=2)), np.nan)
-        freedom = _freedom(misses[telling][:20_000, 0] / scale[0])
+        size, expected = LocalSize.fit(labels, residual)
+        shape = Shape.fit((misses / scale / expected[..., None])[telling].ravel(), len(scale) == 1)
         return cls(
-            name, labels, offset, offset_variance, covariance, freedom,
-            trend, centred, heard, scale, residual, tables,
+            name, labels, offset, offset_variance, covariance, shape,
+            trend, centred, heard, scale, size, tables,
         )  # fmt: skip
 
     def estimator(self, rows: Array, fold: int | None = None) -> Estimator:
@@ -91,19 +91,15 @@ class RadioMap:
             mean, variance = self.covariance.tabulate(self.labels, self.values, used)
         else:
             mean, variance = self.fold_tables[fold]
-        known = used & ~np.isnan(self.residual)
-        sums = self.labels.nearby(np.float32(np.where(known, np.minimum(self.residual, 6), 0)))
-        usual = self.residual[known].mean() + 1e-3 if known.any() else 1
-        local = (sums + SCALE_PRIOR * usual) / (self.labels.nearby(np.float32(known)) + SCALE_PRIOR)
-        # The mean size of a Gaussian vector, in units of its root mean square.
-        local /= 1 - 0.2 / len(self.scale)
+        # A residual that leant on a held-out label would betray where that label is.
+        local = self.size.table(rows if fold is None else self.labels.apart_from(fold))
         mean = grid.tiled(mean + self.trend)
-        variance = grid.tiled(variance * np.square(local))
+        variance = grid.tiled(variance * np.square(local * self.shape.width))
         tables = _tile_level(grid, mean, variance, self.scale), (mean, variance)
         if len(self.scale) > 1:
-            return VectorMap.of(self.name, tables, self.scale, self.freedom)
+            return VectorMap.of(self.name, tables, self.scale, self.shape.freedom)
         shift = {Offset.NONE: None, Offset.USUAL: self.offset_variance, Offset.FREE: np.inf}
-        return ScalarMap.of(self.name, tables, self.scale, self.freedom, shift[self.offset])
+        return ScalarMap.of(self.name, tables, self.scale, self.shape, shift[self.offset])
 
     def details(self) -> dict[str, JsonValue]:
         kernel = self.covariance.kernel
@@ -112,7 +108,8 @@ class RadioMap:
             "kernel": "Matern 3/2" if kernel.smooth else "exponential",
             "length_m": round(kernel.length_m, 2),
             "noise_share": round(float(np.median(self.covariance.noise)), 3),
-            "degrees_of_freedom": self.freedom,
+            "degrees_of_freedom": round(self.shape.freedom, 1),
+            "skew": round(self.shape.steepening, 2),
         }
 
 
@@ -143,7 +140,16 @@ def _trend(
         slope = np.linalg.lstsq(table[:, :2], table[:, 2:], rcond=1e-4)[0]
         fits.append((np.abs(table[:, 2:] - table[:, :2] @ slope).sum(), height_m, slope))
     _, height_m, slope = min(fits, key=lambda fit: fit[0])
-    return basis(grid.points, height_m) @ slope, values - basis(labels.position, height_m) @ slope
+    law = basis(labels.position, height_m) @ slope
+    both = _centred(np.concatenate([law, values - law], axis=2), heard, offset is Offset.FREE)
+    along, left = (both * heard[..., None]).T
+    # Stations differ in how fast their signal falls, but few labels cannot show it.
+    energy = np.vecdot(along, along)
+    own = 1 + OWN_SLOPE * np.vecdot(along, left) / (
+        energy * (1 + 30 / len(law)) + 0.1 * energy.mean() + 1e-9
+    )
+    own = np.float32(own[:, None])
+    return basis(grid.points, height_m) @ slope * own, values - law * own
 
 
 def _mean(values: Array, heard: Array, axis: int) -> Array:
@@ -160,7 +166,7 @@ def _centred(values: Array, heard: Array, rows_too: bool) -> Array:
 
 def _offsets(labels: Labels, values: Array, heard: Array) -> Array:
     """(row, 1, 1) each row's likely offset, judged by the rows around it."""
-    offsets, near = np.zeros_like(values[:, :1]), neighbours(labels.position, labels.fold, 6)
+    offsets, near = np.zeros_like(values[:, :1]), labels.near
     for _ in range(3):
         sums = sum((values - offsets)[each] * heard[each, :, None] for each in near.T)
         count = sum(np.float32(heard[each]) for each in near.T)
@@ -176,11 +182,3 @@ def _common(misses: Array, heard: Array) -> tuple[Array, float, Array]:
     within = np.square(misses - common)[heard].sum() / max((count - 1).sum(), 1)
     variance = max(float(np.mean(np.square(common.ravel()) - within / count)), 0)
     return common, variance, within / count[:, None, None]
-
-
-def _freedom(residuals: Array) -> float:
-    def fit(freedom: float) -> float:
-        scales = np.array([[0.6], [0.75], [0.9]])
-        return student.logpdf(residuals, freedom, scale=scales).sum(axis=1).max()
-
-    return max(FREEDOMS, key=fit)

@@ -40,15 +40,15 @@ class Validation:
         ]
         return Posterior.concatenate(parts)[np.argsort(self._by_fold(rows))]
 
-    def trial(self, weights: Mapping[str, float], rows: Array) -> Trial:
+    def trial(self, weights: Mapping[str, float], rows: Array, groups: int) -> Trial:
         parts = [
             pool.shortlist(block) for pool, block in self._blocks(weights, self.evidence, rows)
         ]
-        return Trial.of(parts, weights, self.truth[rows[self._by_fold(rows)]])
+        return Trial.of(parts, weights, self.truth[rows[self._by_fold(rows)]], groups)
 
     def wrong_labels(self, weights: Mapping[str, float], typical: Array) -> Array:
         """The examples whose links plainly come from elsewhere, given some `typical` ones."""
-        residuals = np.hstack([each.residual for each in self.candidates.maps.values()])
+        residuals = np.hstack([each.size.residual for each in self.candidates.maps.values()])
         misfit = np.ma.masked_invalid(np.log1p(residuals)).mean(axis=1).filled(0)
         excess = misfit - np.median(misfit)
         suspects = np.flatnonzero(excess > WRONG_FIT * 1.48 * np.median(np.abs(excess)))
@@ -73,7 +73,7 @@ class Validation:
                 self.progress("validating", 0)
                 if (name, fold) not in self._made:
                     self._made[name, fold] = self.candidates.estimator(
-                        name, labels.fold != fold, fold
+                        name, labels.fold != fold, self.progress, fold
                     )
             pool = Pool(labels.grid, {name: self._made[name, fold] for name in weights}, weights)
             for block in blocks(evidence, rows[labels.fold[rows] == fold]):
@@ -94,7 +94,7 @@ def choose(
         rises = {name: trial.errors(rival) - error_m for name, rival in rivals.items()}
         # With few labels, an estimator goes only if it surely adds little.
         gains = {
-            name: (rise.mean() + rise.std() / np.sqrt(len(rise))) / error_m.mean()
+            name: (rise.mean() + rise.std() / np.sqrt(len(rise) * trial.worth)) / error_m.mean()
             for name, rise in rises.items()
         }
         idle = min(gains, key=gains.__getitem__, default=None)
