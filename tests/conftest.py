@@ -118,7 +118,9 @@ def surveyed(hall):
 
 @pytest.fixture(scope="session")
 def model_folder(tmp_path_factory, hall, surveyed, worker_id):
-    """The default model of `hall`, trained once for all test processes."""
+    """The default model of `hall`, trained once for all test processes, or `TEST_MODEL`."""
+    if kept := os.environ.get("TEST_MODEL"):
+        return Path(kept)
     base = tmp_path_factory.getbasetemp()
     folder = (base if worker_id == "master" else base.parent) / "hall-model"
     with FileLock(f"{folder}.lock"):

@@ -14,36 +14,30 @@ from sigchart.worker.main import embedded_worker
 from sigchart.workflows.service import standalone
 from sigchart.workflows.startup import prepare
 
-_EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1", "localhost": "127.0.0.1"}
+_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1", "localhost": "127.0.0.1"}
 
 
-def serve(
-    settings: Settings,
-    host: str,
-    port: int,
-    *,
-    processes: int = 1,
-    worker: bool = True,
-    say: Callable[[str], object],
-) -> None:
-    """Serve until interrupted."""
+def prepare_to_serve(settings: Settings, host: str, port: int, say: Callable[[str], object]) -> str:
+    """Check the port, make the database ready, and return the URL for this machine's clients."""
     configure_logging()
-    require_free(host, port)
-    if standalone(settings, prepare, True):
-        say(f"Made an admin key, readable only by you: {settings.admin_key_file}")
-    local = _EVERYWHERE.get(host, host)
-    url = f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}"
-    settings.url_file.write_text(url)
-    say(f"Serving on {url}")
-    # uvicorn passes the signal on once it has drained; exiting by exception stops the worker too.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with embedded_worker(settings) if worker else nullcontext():
-        server.serve(settings, host, port, processes)
-
-
-def require_free(host: str, port: int) -> None:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         socket.create_server((host, port), family=family).close()
     except OSError as error:
         raise Conflict(f"cannot listen on {host}:{port}: {error.strerror}") from None
+    if standalone(settings, prepare, True):
+        say(f"Made an admin key, readable only by you: {settings.admin_key_file}")
+    local = _LOOPBACK.get(host, host)
+    url = f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}"
+    settings.url_file.write_text(url)
+    return url
+
+
+def serve(
+    settings: Settings, host: str, port: int, processes: int = 1, worker: bool = True
+) -> None:
+    """Serve until interrupted."""
+    # uvicorn passes the signal on once it has drained; exiting by exception stops the worker too.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with embedded_worker(settings) if worker else nullcontext():
+        server.serve(settings, host, port, processes)

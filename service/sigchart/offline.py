@@ -70,7 +70,7 @@ def suggest(
 
     if candidates is None:
         labelled = model.arrays(LABELS)["position"] if model.locates else None
-        candidates = selection.candidate_grid(model.card.site, labelled)
+        candidates = selection.candidate_grid(model.card.site, labelled=labelled)
     rng = np.random.default_rng(seed)
     return selection.suggest(np.asarray(candidates), count, model=model, rng=rng, **options)
 

@@ -8,7 +8,21 @@ from typing import Any
 
 import click
 
-from sigchart.cli import keys, models, offline, reading, reports, retention, serving, sites
+from sigchart.cli import (
+    benchmark_charting,
+    benchmark_selection,
+    evaluate,
+    keys,
+    labels,
+    models,
+    offline,
+    reading,
+    reports,
+    retention,
+    serving,
+    sites,
+    surveys,
+)
 from sigchart.errors import SigchartError, describe_problems
 
 
@@ -33,6 +47,7 @@ class _Command(click.Group):
     cls=_Command,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     commands=[
+        serving.demo,
         serving.serve,
         serving.worker,
         sites.import_file,
@@ -44,12 +59,20 @@ class _Command(click.Group):
         retention.erase,
         models.train,
         models.models,
+        labels.labels,
+        surveys.survey,
         keys.keys,
         offline.fit,
         offline.chart,
         offline.locate,
         offline.suggest,
+        evaluate.evaluate,
         reading.inspect,
+        click.Group(
+            "benchmark",
+            [benchmark_charting.charting, benchmark_selection.selection],
+            help="Reproduce the papers' experiments on the simulator or a dataset file.",
+        ),
     ],
 )
 @click.version_option(package_name="sigchart")

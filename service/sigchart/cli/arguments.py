@@ -13,6 +13,13 @@ OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 MODEL_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 OUTPUT_FOLDER = click.Path(file_okay=False, path_type=Path)
 
+STRATEGY = click.option(
+    "--strategy",
+    type=click.Choice(["variance", "round-trip", "coverage", "random"]),
+    default="variance",
+    show_default=True,
+)
+
 _METHODS = "auto (default), spca, fssn, pssn, resnet, cir-pca, cir-siamese or cir-resnet18."
 
 

@@ -10,6 +10,7 @@ from sigchart.cli.arguments import (
     MODEL_FOLDER,
     OUTPUT_FILE,
     OUTPUT_FOLDER,
+    STRATEGY,
     recipe_options,
 )
 from sigchart.cli.output import describe_model, progress_bar
@@ -87,7 +88,7 @@ def locate(model: Path, data: Path, out: Path, track: bool, reading: dict[str, A
 @click.option("--candidates", type=INPUT_FILE, help="A table of x, y. Default: a grid.")
 @click.option("--count", type=int, required=True, help="How many positions to pick.")
 @click.option("--out", type=OUTPUT_FILE, required=True, help="A .csv table, best pick first.")
-@click.option("--strategy", help="variance (default), round-trip, coverage or random.")
+@STRATEGY
 @click.option("--seed", type=click.IntRange(0), default=0)
 @reading_options
 def suggest(
@@ -95,22 +96,19 @@ def suggest(
     candidates: Path | None,
     count: int,
     out: Path,
-    strategy: str | None,
+    strategy: str,
     seed: int,
     reading: dict[str, Any],
 ) -> None:
     """Pick the positions that are most worth labelling next."""
     from sigchart import Model, ReadOptions, offline
     from sigchart.formats import read_candidates, write_table
-    from sigchart.selection import DEFAULT_STRATEGY
 
     loaded = Model.load(model)
     positions = weights = None
     if candidates:
         positions, weights = read_candidates(candidates, ReadOptions(**reading), loaded.card.site)
-    picks = offline.suggest(
-        loaded, positions, count, seed=seed, weights=weights, strategy=strategy or DEFAULT_STRATEGY
-    )
+    picks = offline.suggest(loaded, positions, count, seed=seed, weights=weights, strategy=strategy)
     x, y = picks.position.T
     explained = {"score": picks.score, "round_trip_error_m": picks.round_trip_error_m}
     write_table(out, {"x": x, "y": y, **explained, "candidate": picks.index})

@@ -16,7 +16,17 @@ def serve(port: int, host: str, processes: int, no_worker: bool) -> None:
     from sigchart.settings import Settings
 
     settings = Settings.from_environment()
-    launch.serve(settings, host, port, processes=processes, worker=not no_worker, say=click.echo)
+    click.echo(f"Serving on {launch.prepare_to_serve(settings, host, port, click.echo)}")
+    launch.serve(settings, host, port, processes, worker=not no_worker)
+
+
+@click.command()
+@PORT
+def demo(port: int) -> None:
+    """Simulate a hall, train, run a survey round, and keep serving."""
+    from sigchart.demo import run
+
+    run(port, click.echo)
 
 
 @click.command()

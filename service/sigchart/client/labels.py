@@ -1,7 +1,85 @@
-"""Client calls."""
+"""Client calls for labels."""
 
-from sigchart.client.transport import Transport
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sigchart.client.transport import Transport, path
+from sigchart.schemas.labels import (
+    MAX_LABELS,
+    MAX_TRACK_POINTS,
+    Changed,
+    DoubtfulLabel,
+    Label,
+    LabelFilter,
+    Labelled,
+    NewLabel,
+    NewLabels,
+    ReferenceTrack,
+    Review,
+)
+from sigchart.site import Frozen
 
 
 class LabelCalls(Transport):
-    pass
+    def label(
+        self, site: str, measurements: ArrayLike, position: ArrayLike, **fields: Any
+    ) -> Labelled:
+        """Label measurement ids with (sample, 2) metres, or correct their labels.
+
+        `fields` are `source`, `accuracy_m` and `chosen`.
+        """
+        pairs = zip(
+            np.atleast_1d(measurements).tolist(), np.atleast_2d(position).tolist(), strict=True
+        )
+        labels = [NewLabel(measurement=each, x=x, y=y, **fields) for each, (x, y) in pairs]
+        parts = [
+            NewLabels(labels=labels[at : at + MAX_LABELS])
+            for at in range(0, len(labels), MAX_LABELS)
+        ]
+        return self._label_in_parts(path("/v1/sites/{}/labels", site), parts)
+
+    def label_from_track(
+        self, site: str, time_s: ArrayLike, position: ArrayLike, **fields: Any
+    ) -> Labelled:
+        """Label stored measurements by interpolating a reference track.
+
+        `fields` are `device`, `clock_offset_s`, `max_gap_s`, `source` and `accuracy_m`.
+        """
+        points = np.c_[time_s, position]
+        points = points[np.argsort(points[:, 0], kind="stable")].tolist()
+        # Consecutive parts share a point, so that nothing falls between them.
+        parts = [
+            ReferenceTrack(points=points[at : at + MAX_TRACK_POINTS], **fields)
+            for at in range(0, max(len(points) - 1, 1), MAX_TRACK_POINTS - 1)
+        ]
+        return self._label_in_parts(path("/v1/sites/{}/labels/from-track", site), parts)
+
+    def labels(self, site: str, *, retracted: bool = False, **which: Any) -> Iterator[Label]:
+        """Labels by `measurements`, `source`, `device`, `round` or a time span."""
+        conditions = LabelFilter(**which).model_dump()
+        return self._pages(
+            Label, path("/v1/sites/{}/labels", site), retracted=retracted, **conditions
+        )
+
+    def retract_labels(self, site: str, **which: Any) -> int:
+        url = path("/v1/sites/{}/labels/retract", site)
+        return self._call(Changed, "POST", url, body=LabelFilter(**which)).labels
+
+    def restore_labels(self, site: str, **which: Any) -> int:
+        url = path("/v1/sites/{}/labels/restore", site)
+        return self._call(Changed, "POST", url, body=LabelFilter(**which)).labels
+
+    def review_labels(self, site: str, limit: int = 100) -> list[DoubtfulLabel]:
+        """The labels that contradict the radio map, the most doubtful first."""
+        url = path("/v1/sites/{}/labels/review", site)
+        return self._call(Review, "GET", url, params={"limit": limit}).labels
+
+    def _label_in_parts(self, url: str, parts: Sequence[Frozen]) -> Labelled:
+        replies = [self._call(Labelled, "POST", url, body=part) for part in parts]
+        return Labelled(
+            added=sum(reply.added for reply in replies),
+            corrected=sum(reply.corrected for reply in replies),
+        )

@@ -1,7 +1,84 @@
-"""Client calls."""
+"""Client calls for suggestions, survey rounds and tasks."""
 
-from sigchart.client.transport import Transport
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sigchart.client.transport import Transport, path
+from sigchart.schemas.surveys import (
+    Claim,
+    Claimed,
+    LearningCurve,
+    NewRound,
+    Round,
+    Suggestion,
+    SuggestionRequest,
+    Suggestions,
+    Surveyor,
+    Task,
+    TaskState,
+    Visit,
+)
 
 
 class SurveyCalls(Transport):
-    pass
+    def suggest(self, site: str, count: int, **choice: Any) -> list[Suggestion]:
+        """Where to label next, best first.
+
+        `choice`: `candidates`, `weights`, `strategy`, `spacing_m`, `follow_traffic` or `among`.
+        """
+        request = SuggestionRequest(count=count, **_listed(choice))
+        url = path("/v1/sites/{}/suggestions", site)
+        return self._call(Suggestions, "POST", url, body=request).suggestions
+
+    def start_round(self, site: str, count: int, **choice: Any) -> Round:
+        """Turn suggestions into tasks. `choice` is as for `suggest`, with `evaluation_share`."""
+        wanted = NewRound(count=count, **{"request_id": uuid.uuid4().hex} | _listed(choice))
+        return self._call(Round, "POST", path("/v1/sites/{}/surveys", site), body=wanted)
+
+    def rounds(self, site: str) -> Iterator[Round]:
+        return self._pages(Round, path("/v1/sites/{}/surveys", site))
+
+    def round(self, site: str, number: int) -> Round:
+        return self._call(Round, "GET", path("/v1/sites/{}/surveys/{}", site, number))
+
+    def finish_round(self, site: str, number: int) -> Round:
+        """End a round and start its retraining. Pass its `job` to `wait`, then read its report."""
+        return self._call(Round, "POST", path("/v1/sites/{}/surveys/{}/finish", site, number))
+
+    def tasks(self, site: str, number: int, state: TaskState | None = None) -> Iterator[Task]:
+        return self._pages(Task, path("/v1/sites/{}/surveys/{}/tasks", site, number), state=state)
+
+    def claim_task(
+        self, site: str, number: int, surveyor: str, lease_s: float = 600
+    ) -> Task | None:
+        """The surveyor's next task, or None if none is free."""
+        url = path("/v1/sites/{}/surveys/{}/claim", site, number)
+        return self._call(Claimed, "POST", url, body=Claim(surveyor=surveyor, lease_s=lease_s)).task
+
+    def complete_task(
+        self, site: str, task_id: int, surveyor: str, position: ArrayLike, **taken: Any
+    ) -> Task:
+        """`taken` is `measurements` (ids), or `device` with `since` and `until` or `last_s`."""
+        x, y = np.ravel(position).tolist()
+        visit = Visit(surveyor=surveyor, x=x, y=y, **_listed(taken))
+        return self._call(
+            Task, "POST", path("/v1/sites/{}/tasks/{}/complete", site, task_id), body=visit
+        )
+
+    def skip_task(self, site: str, task_id: int, surveyor: str) -> Task:
+        url = path("/v1/sites/{}/tasks/{}/skip", site, task_id)
+        return self._call(Task, "POST", url, body=Surveyor(surveyor=surveyor))
+
+    def learning_curve(self, site: str) -> LearningCurve:
+        return self._call(LearningCurve, "GET", path("/v1/sites/{}/learning-curve", site))
+
+
+def _listed(fields: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: value.tolist() if isinstance(value, np.ndarray) else value
+        for name, value in fields.items()
+    }

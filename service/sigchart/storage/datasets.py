@@ -48,6 +48,20 @@ def chunks(
         yield _measurements(site, rows)
 
 
+def labelled_gains(connection: sa.Connection, site: StoredSite, limit: int) -> tuple[Array, ...]:
+    """The ids, positions and (label, station) gains of the latest standing labels."""
+    query = sa.select(*labels.table.c["id", "x", "y"], table.c.path_gain_db)
+    query = query.join_from(labels.table, table).where(labels.table.c.site_id == site.id)
+    query = query.where(labels.standing).order_by(labels.table.c.id.desc()).limit(limit)
+    rows = connection.execute(query).all()
+    absent = np.full(len(site.stored_names), np.nan, np.float32)
+    return (
+        np.array([row.id for row in rows]),
+        np.array([(row.x, row.y) for row in rows]).reshape(-1, 2),
+        _stacked([row.path_gain_db for row in rows], absent),
+    )
+
+
 def latest(connection: sa.Connection, site: StoredSite, count: int) -> Condition:
     """The condition for being among the site's last `count` measurements."""
     ids = sa.select(table.c.id).where(table.c.site_id == site.id).order_by(table.c.id.desc())

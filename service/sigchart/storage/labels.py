@@ -1,14 +1,16 @@
 """Labels. A measurement has at most one, and the two share an id."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
+from sigchart.arrays import Array
 from sigchart.errors import Conflict
 from sigchart.measurements import Measurements
-from sigchart.storage.schema import Id, metadata, required, site_column, upsert
+from sigchart.storage.schema import Id, Row, metadata, points, required, site_column, upsert
 from sigchart.storage.sites import StoredSite
 
 table = sa.Table(
@@ -25,6 +27,9 @@ table = sa.Table(
     required("created_at", sa.Double),
     sa.Column("retracted_at", sa.Double),
     sa.Index(None, "site_id", "id"),
+    sa.Index(None, "site_id", "source", "id"),
+    sa.Index(None, "site_id", "round", "id"),
+    sa.Index(None, "site_id", "retracted_at", "id"),
 )
 standing = table.c.retracted_at.is_(None)
 
@@ -61,10 +66,31 @@ def add_from(connection: sa.Connection, site: StoredSite, batch: Measurements) -
     return added
 
 
+def by_id(connection: sa.Connection, ids: Sequence[int]) -> dict[int, Row]:
+    return {row.id: row for row in connection.execute(table.select().where(table.c.id.in_(ids)))}
+
+
+def replace(connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
+    """Write whole labels, over any that their measurements have."""
+    insert = upsert(connection, table)
+    new = {each.name: each for each in insert.excluded if each.name != "id"}
+    if rows:
+        connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=new), rows)
+
+
+def positions(connection: sa.Connection, site: StoredSite, limit: int) -> Array:
+    """(label, 2) of the latest standing labels."""
+    query = sa.select(table.c.x, table.c.y).where(table.c.site_id == site.id, standing)
+    return points(connection.execute(query.order_by(table.c.id.desc()).limit(limit)))
+
+
+def last_round(connection: sa.Connection, site: StoredSite) -> int:
+    query = sa.select(sa.func.max(table.c.round)).where(table.c.site_id == site.id)
+    return connection.scalar(query) or 0
+
+
 def _refuse_other_positions(connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
-    query = sa.select(table.c.id, table.c.x, table.c.y, table.c.retracted_at)
-    query = query.where(table.c.id.in_([row["id"] for row in rows]))
-    stored = {label.id: label for label in connection.execute(query)}
+    stored = by_id(connection, [row["id"] for row in rows])
     for row in rows:
         label = stored[row["id"]]
         if np.hypot(label.x - row["x"], label.y - row["y"]) > _SAME_POSITION_M:

@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from xxhash import xxh3_128
 
 from sigchart.arrays import Array
+from sigchart.errors import NotFound
 from sigchart.measurements import Measurements
 from sigchart.schemas.measurements import MeasurementQuery, Stored
 from sigchart.storage import labels, sites
@@ -81,6 +82,28 @@ def listed(connection: sa.Connection, site: StoredSite, wanted: MeasurementQuery
     if wanted.device is not None:
         query = query.where(table.c.device == wanted.device)
     return page(connection, query, walked.c.id, wanted)
+
+
+def require_stored(connection: sa.Connection, site: StoredSite, ids: Sequence[int]) -> None:
+    query = sa.select(table.c.id).where(table.c.site_id == site.id, table.c.id.in_(ids))
+    if missing := set(ids) - set(connection.scalars(query)):
+        raise NotFound(f"site {site.name!r} has no measurement {min(missing)}")
+
+
+def during(
+    connection: sa.Connection, site: StoredSite, device: str | None, since: float, until: float
+) -> sa.Result[int, float]:
+    """The `id` and `time` of a device's measurements in a span, ends included.
+
+    One that was sent without a timestamp counts from when it arrived.
+    """
+    mine = sa.select(table.c.id).where(table.c.site_id == site.id, table.c.device == device)
+    timed = mine.add_columns(table.c.timestamp.label("time"))
+    timed = timed.where(table.c.timestamp.between(since, until))
+    untimed = mine.add_columns(table.c.received_at).where(table.c.timestamp.is_(None))
+    return connection.execute(
+        timed.union_all(untimed.where(table.c.received_at.between(since, until)))
+    )
 
 
 def _insert(

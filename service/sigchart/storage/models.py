@@ -77,6 +77,11 @@ def listed(connection: sa.Connection, site: StoredSite, paging: Paging) -> Seque
     return page(connection, query, table.c.version, paging)
 
 
+def latest(connection: sa.Connection, site: StoredSite, count: int) -> Sequence[Row]:
+    query = table.select().where(table.c.site_id == site.id)
+    return connection.execute(query.order_by(table.c.version.desc()).limit(count)).all()
+
+
 def activate(connection: sa.Connection, site: StoredSite, version: int) -> None:
     connection.execute(
         activations.insert().values(site_id=site.id, version=version, created_at=time.time())

@@ -1,11 +1,14 @@
 """What the tables share, and the little SQL that differs between the two databases."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
+from sigchart.arrays import Array
 from sigchart.schemas.common import Paging
 
 metadata = sa.MetaData(
@@ -42,6 +45,11 @@ def required(name: str, kind: Any) -> sa.Column[Any]:
 def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
     """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def points(rows: Iterable[Row]) -> Array:
+    """(row, 2) from rows of x and y."""
+    return np.fromiter(chain.from_iterable(rows), float).reshape(-1, 2)
 
 
 def page(

@@ -1,1 +1,150 @@
-"""Tables and queries."""
+"""Survey rounds and their tasks."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from sigchart.arrays import Array
+from sigchart.errors import NotFound
+from sigchart.schemas.common import Paging
+from sigchart.schemas.surveys import TaskQuery, TaskState
+from sigchart.storage import labels
+from sigchart.storage.schema import (
+    Id,
+    Row,
+    metadata,
+    numbered_table,
+    page,
+    points,
+    required,
+    site_column,
+)
+from sigchart.storage.sites import StoredSite
+
+rounds = sa.Table(
+    "survey_rounds",
+    metadata,
+    site_column(primary_key=True),
+    sa.Column("number", Id, primary_key=True),
+    sa.Column("request_id", sa.Text),
+    required("strategy", sa.Text),
+    required("created_at", sa.Double),
+    sa.Column("finished_at", sa.Double),
+    sa.Column("job", Id),
+)
+tasks = numbered_table(
+    "survey_tasks",
+    site_column(),
+    required("round", Id),
+    required("order", sa.Integer),
+    required("x", sa.Double),
+    required("y", sa.Double),
+    sa.Column("score", sa.Double),
+    sa.Column("round_trip_error_m", sa.Double),
+    required("for_evaluation", sa.Boolean),
+    sa.Column("outcome", sa.Text),  # done, skipped or dropped; null while it is to be visited
+    sa.Column("surveyor", sa.Text),
+    sa.Column("claim_expires_at", sa.Double),
+    sa.Column("visited_x", sa.Double),
+    sa.Column("visited_y", sa.Double),
+    required("labels", sa.Integer),
+    sa.Column("ended_at", sa.Double),
+    sa.Index(None, "site_id", "round", "order"),
+)
+
+
+def add_round(
+    connection: sa.Connection, site: StoredSite, route: list[dict[str, Any]], **values: Any
+) -> int:
+    """Store a round of a site that this transaction has locked, and return its number."""
+    # Imported labels bring the numbers of their own rounds.
+    number = max(newest_round(connection, site), labels.last_round(connection, site)) + 1
+    insert = rounds.insert().values(
+        site_id=site.id, number=number, created_at=time.time(), **values
+    )
+    connection.execute(insert)
+    shared = {"site_id": site.id, "round": number, "labels": 0}
+    rows = [task | shared | {"order": order} for order, task in enumerate(route, 1)]
+    connection.execute(tasks.insert(), rows)
+    return number
+
+
+def newest_round(connection: sa.Connection, site: StoredSite) -> int:
+    query = sa.select(sa.func.max(rounds.c.number)).where(rounds.c.site_id == site.id)
+    return connection.scalar(query) or 0
+
+
+def requested_round(
+    connection: sa.Connection, site: StoredSite, request_id: str | None
+) -> Row | None:
+    query = rounds.select().where(rounds.c.site_id == site.id, rounds.c.request_id == request_id)
+    return connection.execute(query).first() if request_id else None
+
+
+def get_round(connection: sa.Connection, site: StoredSite, number: int) -> Row:
+    query = rounds.select().where(rounds.c.site_id == site.id, rounds.c.number == number)
+    if row := connection.execute(query).first():
+        return row
+    raise NotFound(f"site {site.name!r} has no survey round {number}")
+
+
+def listed_rounds(connection: sa.Connection, site: StoredSite, paging: Paging) -> Sequence[Row]:
+    query = sa.select(rounds, rounds.c.number.label("id")).where(rounds.c.site_id == site.id)
+    return page(connection, query, rounds.c.number, paging)
+
+
+def end_round(connection: sa.Connection, site: StoredSite, number: int, job: int | None) -> None:
+    left = tasks.update().where(*_of_round(site, number), tasks.c.outcome.is_(None))
+    connection.execute(left.values(outcome="dropped", claim_expires_at=None))
+    update = rounds.update().where(rounds.c.site_id == site.id, rounds.c.number == number)
+    connection.execute(update.values(finished_at=time.time(), job=job))
+
+
+def count_tasks(connection: sa.Connection, site: StoredSite, number: int) -> dict[TaskState, int]:
+    states = _with_state().where(*_of_round(site, number)).subquery()
+    query = sa.select(states.c.state, sa.func.count()).group_by(states.c.state)
+    return dict(connection.execute(query).all())
+
+
+def route(connection: sa.Connection, site: StoredSite, number: int) -> Sequence[Row]:
+    query = _with_state().where(*_of_round(site, number))
+    return connection.execute(query.order_by(tasks.c.order)).all()
+
+
+def listed_tasks(
+    connection: sa.Connection, site: StoredSite, number: int, wanted: TaskQuery
+) -> Sequence[Row]:
+    query = _with_state().where(*_of_round(site, number))
+    if wanted.state is not None:
+        query = query.where(query.selected_columns.state == wanted.state)
+    return page(connection, query, tasks.c.id, wanted)
+
+
+def get_task(connection: sa.Connection, site: StoredSite, task_id: int) -> Row:
+    query = _with_state().where(tasks.c.site_id == site.id, tasks.c.id == task_id)
+    if row := connection.execute(query).first():
+        return row
+    raise NotFound(f"site {site.name!r} has no task {task_id}")
+
+
+def change_task(connection: sa.Connection, site: StoredSite, task_id: int, **values: Any) -> Row:
+    connection.execute(tasks.update().where(tasks.c.id == task_id).values(**values))
+    return get_task(connection, site, task_id)
+
+
+def positions(connection: sa.Connection, site: StoredSite, outcome: str | None) -> Array:
+    """(task, 2) of the tasks with an outcome, or of those still to be visited."""
+    query = sa.select(tasks.c.x, tasks.c.y).where(tasks.c.site_id == site.id)
+    return points(connection.execute(query.where(tasks.c.outcome == outcome)))
+
+
+def _of_round(site: StoredSite, number: int) -> tuple[sa.ColumnElement[bool], ...]:
+    return tasks.c.site_id == site.id, tasks.c.round == number
+
+
+def _with_state() -> sa.Select[*tuple[Any, ...]]:
+    """Tasks with their `state`. A claim lapses by the clock alone, with no chore to wait for."""
+    waiting = sa.case((tasks.c.claim_expires_at > time.time(), "claimed"), else_="open")
+    return sa.select(tasks, sa.func.coalesce(tasks.c.outcome, waiting).label("state"))

@@ -1,9 +1,11 @@
 """What every workflow works with: the settings, the database and this process's caches."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
-from sigchart.errors import Conflict, Unauthorized
+from sigchart.errors import Conflict, Unauthorized, Unavailable
 from sigchart.fixes import Fixes
 from sigchart.inference import Model
 from sigchart.measurements import Measurements
@@ -12,6 +14,8 @@ from sigchart.settings import MB, Settings
 from sigchart.storage import Database, keys, models, sites
 from sigchart.storage.sites import StoredSite
 from sigchart.workflows.caches import LoadedModels, Recent
+
+_HEAVY_WAIT_S = 20
 
 T = TypeVar("T")
 
@@ -38,6 +42,7 @@ class Service:
         self.sites = Recent(self._read_site)
         # Told of every fix made here. They run within the request, so they must be quick.
         self.observers: list[Callable[[Serving, Measurements, Fixes], None]] = []
+        self._heavy = threading.Lock()
         self._models = LoadedModels(settings.model_cache_mb * MB)
 
     def serving(self, name: str) -> Serving:
@@ -59,6 +64,16 @@ class Service:
                 return models.load(connection, site, version)
 
         return self._models.get((site.id, version), read)
+
+    @contextmanager
+    def heavy_work(self) -> Iterator[None]:
+        """A turn at arithmetic that may take seconds and hundreds of megabytes: one at a time."""
+        if not self._heavy.acquire(timeout=_HEAVY_WAIT_S):
+            raise Unavailable("the service is busy with other large computations; try again")
+        try:
+            yield
+        finally:
+            self._heavy.release()
 
     def _read_site(self, name: str) -> StoredSite:
         with self.database.read() as connection:

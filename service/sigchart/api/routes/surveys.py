@@ -1,5 +1,85 @@
-"""Routes."""
+"""Suggestions, survey rounds and tasks."""
+
+from typing import Annotated
+
+from fastapi import Query
 
 from sigchart.api import guard
+from sigchart.api.guard import ADMIN, ANY_KEY, INGEST, READ, Live
+from sigchart.schemas.common import Id, Page, Paging
+from sigchart.schemas.surveys import (
+    Claim,
+    Claimed,
+    LearningCurve,
+    NewRound,
+    Round,
+    SuggestionRequest,
+    Suggestions,
+    Surveyor,
+    Task,
+    TaskQuery,
+    Visit,
+)
+from sigchart.workflows import learning, rounds, suggesting, tasks
 
 router = guard.router("surveys")
+
+
+@router.post("/v1/sites/{site}/suggestions", openapi_extra=READ)
+def suggest(service: Live, site: str, request: SuggestionRequest) -> Suggestions:
+    """Where labels would help most, given the labels and open tasks. This stores nothing."""
+    return suggesting.suggest(service, site, request)
+
+
+@router.post("/v1/sites/{site}/surveys", status_code=201, openapi_extra=ADMIN)
+def start_round(service: Live, site: str, wanted: NewRound) -> Round:
+    """Turn suggestions into tasks, ordered as a short route."""
+    return rounds.start(service, site, wanted)
+
+
+@router.get("/v1/sites/{site}/surveys", openapi_extra=ANY_KEY)
+def list_rounds(service: Live, site: str, paging: Annotated[Paging, Query()]) -> Page[Round]:
+    return rounds.listed(service, site, paging)
+
+
+@router.get("/v1/sites/{site}/surveys/{number}", openapi_extra=ANY_KEY)
+def get_round(service: Live, site: str, number: Id) -> Round:
+    return rounds.get(service, site, number)
+
+
+@router.post("/v1/sites/{site}/surveys/{number}/finish", openapi_extra=ADMIN)
+def finish_round(service: Live, site: str, number: Id) -> Round:
+    """Drop the tasks that are left, and retrain. A round does this itself after its last task."""
+    return rounds.finish(service, site, number)
+
+
+@router.get("/v1/sites/{site}/surveys/{number}/tasks", openapi_extra=ANY_KEY)
+def list_tasks(
+    service: Live, site: str, number: Id, query: Annotated[TaskQuery, Query()]
+) -> Page[Task]:
+    """A round's tasks, in the route's order."""
+    return tasks.listed(service, site, number, query)
+
+
+@router.post("/v1/sites/{site}/surveys/{number}/claim", openapi_extra=INGEST)
+def claim_task(service: Live, site: str, number: Id, claim: Claim) -> Claimed:
+    """Take the next free task. Asking again renews the surveyor's claim on the same one."""
+    return tasks.claim(service, site, number, claim)
+
+
+@router.post("/v1/sites/{site}/tasks/{task_id}/complete", openapi_extra=INGEST)
+def complete_task(service: Live, site: str, task_id: Id, visit: Visit) -> Task:
+    """Label the measurements taken at the position actually visited."""
+    return tasks.complete(service, site, task_id, visit)
+
+
+@router.post("/v1/sites/{site}/tasks/{task_id}/skip", openapi_extra=INGEST)
+def skip_task(service: Live, site: str, task_id: Id, surveyor: Surveyor) -> Task:
+    """Mark the position as unreachable, so that it is not suggested again."""
+    return tasks.skip(service, site, task_id, surveyor.surveyor)
+
+
+@router.get("/v1/sites/{site}/learning-curve", openapi_extra=READ)
+def learning_curve(service: Live, site: str) -> LearningCurve:
+    """Error against labels, to tell whether another round is worth it."""
+    return learning.curve(service, site)

@@ -1,0 +1,95 @@
+"""Commands for a service's labels."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sigchart.cli.arguments import INPUT_FILE
+from sigchart.cli.output import echo_table
+from sigchart.cli.reading import reading_options
+
+
+def _filter_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in (
+        click.option("--measured-until", type=float, help="Measured before this Unix time."),
+        click.option("--measured-since", type=float, help="Measured at or after this Unix time."),
+        click.option("--until", type=float, help="Labelled before this Unix time."),
+        click.option("--since", type=float, help="Labelled at or after this Unix time."),
+        click.option("--round", type=int),
+        click.option("--device"),
+        click.option("--source"),
+        click.option(
+            "--measurement",
+            "measurements",
+            type=int,
+            multiple=True,
+            callback=lambda _context, _option, ids: list(ids) or None,
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+@click.group()
+def labels() -> None:
+    """Label from a reference track; review, retract and restore labels."""
+
+
+@labels.command("from-track")
+@click.argument("site")
+@click.argument("file", type=INPUT_FILE)
+@click.option("--device", help="Whose track it is. Default: measurements that name no device.")
+@click.option("--clock-offset-s", type=float, default=0.0, help="Added to the track's times.")
+@click.option("--max-gap-s", type=float, default=1.0, show_default=True)
+@click.option("--source", default="reference track", show_default=True)
+@click.option("--accuracy-m", type=float)
+@reading_options
+def from_track(site: str, file: Path, reading: dict[str, Any], **fields: Any) -> None:
+    """Label SITE's stored measurements from FILE, a table of time, x and y."""
+    from sigchart import Client, ReadOptions
+    from sigchart.formats import read_reference_track
+
+    with Client() as client:
+        track = read_reference_track(file, ReadOptions(**reading), client.site(site).definition)
+        done = client.label_from_track(site, *track, **fields)
+    click.echo(f"{done.added} labels added, {done.corrected} corrected")
+    if not done.added + done.corrected:
+        click.echo("If you expected some, check --device, --clock-offset-s and --max-gap-s.")
+
+
+@labels.command()
+@click.argument("site")
+def review(site: str) -> None:
+    """List SITE's labels that contradict the radio map."""
+    from sigchart import Client
+
+    with Client() as client:
+        rows = [
+            (each.measurement, f"{each.x:.2f}", f"{each.y:.2f}", each.source, f"{each.score:.1f}")
+            for each in client.review_labels(site)
+        ]
+    echo_table(("measurement", "x", "y", "source", "score"), rows)
+
+
+@labels.command()
+@click.argument("site")
+@_filter_options
+def retract(site: str, **which: Any) -> None:
+    """Keep the labels that meet every condition out of training."""
+    from sigchart import Client
+
+    with Client() as client:
+        click.echo(f"Retracted {client.retract_labels(site, **which)} labels")
+
+
+@labels.command()
+@click.argument("site")
+@_filter_options
+def restore(site: str, **which: Any) -> None:
+    """Restore the retracted labels that meet every condition."""
+    from sigchart import Client
+
+    with Client() as client:
+        click.echo(f"Restored {client.restore_labels(site, **which)} labels")

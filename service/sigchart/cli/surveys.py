@@ -1,0 +1,87 @@
+"""Commands for a service's survey rounds."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sigchart.cli.arguments import INPUT_FILE, OUTPUT_FILE, STRATEGY
+from sigchart.cli.models import follow
+from sigchart.cli.output import echo_table
+from sigchart.cli.reading import reading_options
+
+
+@click.group()
+def survey() -> None:
+    """Start, list and finish survey rounds."""
+
+
+@survey.command()
+@click.argument("site")
+@click.option("--count", type=int, required=True, help="How many positions to visit.")
+@click.option("--candidates", type=INPUT_FILE, help="A table of x, y. Default: a grid.")
+@click.option("--follow-traffic", is_flag=True, help="Favour where devices really go.")
+@STRATEGY
+@reading_options
+def start(site: str, candidates: Path | None, reading: dict[str, Any], **choice: Any) -> None:
+    """Plan a round of tasks for SITE."""
+    from sigchart import Client, ReadOptions
+    from sigchart.formats import read_candidates
+
+    with Client() as client:
+        if candidates:
+            definition = client.site(site).definition
+            table = read_candidates(candidates, ReadOptions(**reading), definition)
+            choice["candidates"], choice["weights"] = table
+        started = client.start_round(site, **choice)
+    click.echo(f"Round {started.number} has {started.tasks['open']} tasks")
+
+
+@survey.command("list")
+@click.argument("site")
+def list_rounds(site: str) -> None:
+    """List SITE's rounds, with the mean error before and after each."""
+    from sigchart import Client
+
+    with Client() as client:
+        rounds = list(client.rounds(site))
+    rows = []
+    for each in rounds:
+        errors = (
+            (each.report.before_mean_m, each.report.after_mean_m) if each.report else (None,) * 2
+        )
+        rows.append((each.number, *each.tasks.values(), *(m and f"{m:.2f}" for m in errors)))
+    header = ("round", "open", "claimed", "done", "skipped", "dropped", "before_m", "after_m")
+    echo_table(header, rows)
+
+
+@survey.command()
+@click.argument("site")
+@click.argument("number", metavar="ROUND", type=int)
+@click.option("--out", type=OUTPUT_FILE, help="Write a .csv table in place of printing.")
+def tasks(site: str, number: int, out: Path | None) -> None:
+    """Show a round's tasks in the route's order."""
+    from sigchart import Client
+    from sigchart.formats import write_table
+
+    with Client() as client:
+        route = list(client.tasks(site, number))
+    header = ("order", "id", "x", "y", "state")
+    if out:
+        write_table(out, {name: [getattr(task, name) for task in route] for name in header})
+    else:
+        echo_table(header, [(t.order, t.id, f"{t.x:.2f}", f"{t.y:.2f}", t.state) for t in route])
+
+
+@survey.command()
+@click.argument("site")
+@click.argument("number", metavar="ROUND", type=int)
+def finish(site: str, number: int) -> None:
+    """End a round, and wait for its retraining."""
+    from sigchart import Client
+
+    with Client() as client:
+        if job := client.finish_round(site, number).job:
+            follow(client, job)
+        else:
+            click.echo("No task was completed, so nothing was retrained")

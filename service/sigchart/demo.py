@@ -1,0 +1,131 @@
+"""`sigchart demo`: a simulated hall, taken through the whole loop over the public API."""
+
+import os
+import shlex
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from sigchart import launch
+from sigchart.client import Client
+from sigchart.errors import SigchartError
+from sigchart.settings import Settings
+from sigchart.simulation import Hall
+from sigchart.site import Zone
+
+_HOST = "127.0.0.1"
+_HALL = Hall(length_m=60, width_m=36, station_grid=(4, 2), taps=128)
+_DOCK = Zone(name="dock", outline=((0, 0), (12, 0), (12, 10), (0, 10)))
+_FIRST_LABELS = 300
+_SURVEYED = 150
+_LEFT_TO_DO = 12
+_VEHICLES = 5
+_PAUSE_S = 0.5
+_KEEP_S = 600
+
+Say = Callable[[str], object]
+
+
+def run(port: int, say: Say) -> None:
+    """Serve the demo until interrupted. Its data is discarded unless a data folder is set."""
+    settings = Settings.from_environment()
+    with tempfile.TemporaryDirectory(prefix="sigchart-demo-") as scratch:
+        if "data_dir" not in settings.model_fields_set:
+            settings = settings.model_copy(update={"data_dir": Path(scratch), "database_url": None})
+        url = launch.prepare_to_serve(settings, _HOST, port, lambda _: None)
+        failure: list[Exception] = []
+
+        def play() -> None:
+            try:
+                _Demo(settings, url, say).play()
+            except Exception as error:
+                failure.append(error)
+                os.kill(os.getpid(), signal.SIGINT)
+
+        threading.Thread(target=play, daemon=True).start()
+        launch.serve(settings, _HOST, port)
+        if failure:
+            raise failure[0]
+
+
+class _Demo:
+    def __init__(self, settings: Settings, url: str, say: Say) -> None:
+        self.settings, self.say = settings, say
+        self.key = settings.local_admin_key()
+        self.client = Client(url, self.key, retries=9)
+        self.rng = np.random.default_rng(0)
+        self.unseen = _HALL.measure(_HALL.random_positions(500, self.rng), self.rng)
+        taken = {site.name for site in self.client.sites()}
+        self.site = "demo" if "demo" not in taken else f"demo-{int(time.time())}"
+
+    def play(self) -> None:
+        client, site = self.client, self.site
+        self.say(
+            f"Simulating a {_HALL.length_m:g} x {_HALL.width_m:g} m factory hall with "
+            f"{len(_HALL.site.stations)} stations and hardly any line of sight."
+        )
+        client.create_site(site, _HALL.site.model_copy(update={"zones": (_DOCK,)}))
+        client.upload(
+            site, _HALL.measure(_HALL.random_positions(_FIRST_LABELS, self.rng), self.rng)
+        )
+        self.say(f"Training on {_FIRST_LABELS} labels at random positions ...")
+        client.train(site)
+        self._report()
+        self.say(f"Surveying {_SURVEYED} suggested positions, and training again ...")
+        self._survey()
+        self._report()
+        waiting = client.start_round(site, _LEFT_TO_DO).number
+        self._invite()
+        while True:
+            # The site is the visitor's to change, or even to delete.
+            with suppress(SigchartError):
+                self._drive(waiting)
+            time.sleep(_PAUSE_S)
+
+    def _survey(self) -> None:
+        client, site = self.client, self.site
+        number = client.start_round(site, _SURVEYED).number
+        while task := client.claim_task(site, number, "robot"):
+            place = np.array([[task.x, task.y]])
+            stored = client.upload(site, _HALL.measure(place, self.rng, labelled=False))
+            client.complete_task(site, task.id, "robot", place, measurements=stored.ids)
+        if job := client.finish_round(site, number).job:
+            client.wait(job)
+
+    def _report(self) -> None:
+        fixes = self.client.locate(self.site, self.unseen.cir)
+        error = np.linalg.norm(fixes.position - self.unseen.position, axis=1)
+        self.say(
+            f"  error at {len(error)} unseen positions: {np.nanmean(error):.2f} m mean, "
+            f"{np.nanquantile(error, 0.9):.2f} m at 90%"
+        )
+
+    def _invite(self) -> None:
+        url, sample = self.client.url, self.settings.data_dir / "sample.npy"
+        np.save(sample, self.unseen[:1].cir)
+        x, y = self.unseen.position[0]
+        self.say(
+            f"\nWatch the vehicles: {url}/#key={self.key}&site={self.site}\n"
+            f"\nLocate a measurement that was taken at x = {x:.1f} m, y = {y:.1f} m:\n"
+            f"  curl -H 'Authorization: Bearer {self.key}' -H 'Content-Type: application/x-npy' "
+            f"--data-binary @{shlex.quote(str(sample))} {url}/v1/sites/{self.site}/locate\n"
+            f"\nFor other sigchart commands: "
+            f"export SIGCHART_DATA_DIR={shlex.quote(str(self.settings.data_dir))}\n"
+            "Serving until Ctrl-C."
+        )
+
+    def _drive(self, round_number: int) -> None:
+        """Move the vehicles on. A handset stands wherever the console's surveyor is sent."""
+        now = time.time()
+        position = _HALL.vehicle_positions(np.arange(_VEHICLES), now)
+        device = [f"vehicle-{number + 1}" for number in range(_VEHICLES)]
+        if task := next(self.client.tasks(self.site, round_number, "claimed"), None):
+            position, device = np.vstack([position, (task.x, task.y)]), [*device, "handset"]
+        batch = _HALL.measure(position, self.rng, labelled=False, timestamp=now, device=device)
+        self.client.upload(self.site, batch, locate=True)

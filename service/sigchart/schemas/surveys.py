@@ -1,0 +1,178 @@
+"""Suggestions, survey rounds and their tasks."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from sigchart.schemas.common import Id, Paging, Reply, Time
+from sigchart.schemas.labels import MAX_LABELS, Accuracy
+from sigchart.schemas.models import JobState
+from sigchart.site import Coordinate, Frozen, Name, Point
+
+MAX_SPAN_S = 3600
+
+Strategy = Literal["variance", "round-trip", "coverage", "random"]
+TaskState = Literal["open", "claimed", "done", "skipped", "dropped"]
+
+
+class Choice(Frozen):
+    """How many positions to choose, among which, and how."""
+
+    count: int = Field(ge=1, le=5000, examples=[20])
+    strategy: Strategy = "variance"
+    candidates: list[Point] | None = Field(
+        None,
+        min_length=1,
+        max_length=100_000,
+        description="Default: a grid inside the outline and outside the obstacles.",
+    )
+    weights: list[Annotated[float, Field(ge=0, le=1e12)]] | None = Field(
+        None, description="How much each candidate's surroundings matter."
+    )
+    spacing_m: float | None = Field(None, ge=0.01, le=1e5, description="Of the grid.")
+    follow_traffic: bool = Field(False, description="Weight by where devices really go.")
+    seed: int | None = Field(None, ge=0, lt=2**31)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.weights is not None and len(self.weights) != len(self.candidates or ()):
+            raise ValueError("`weights` needs one value for each of `candidates`")
+        if self.spacing_m and self.candidates:
+            raise ValueError("give `candidates` or `spacing_m`, not both")
+        return self
+
+
+class SuggestionRequest(Choice):
+    among: Literal["positions", "measurements"] = Field(
+        "positions", description="`measurements` ranks the latest stored ones that have no label."
+    )
+
+    @model_validator(mode="after")
+    def _applicable(self) -> Self:
+        if self.among == "measurements" and (
+            self.candidates or self.spacing_m or self.follow_traffic
+        ):
+            raise ValueError("measurements are ranked by `count` and `strategy` alone")
+        return self
+
+
+class Suggestion(Reply):
+    x: float | None = Field(description="Null for a measurement that no model can place yet.")
+    y: float | None
+    score: float | None = Field(description="What the strategy expects of it. Higher is better.")
+    round_trip_error_m: float | None = Field(
+        description="How far the inverse and position networks miss it: where the model is weak."
+    )
+    measurement: int | None = None
+
+
+class Suggestions(Reply):
+    suggestions: list[Suggestion] = Field(description="Best first; fewer if candidates ran out.")
+    model: int | None
+
+
+class NewRound(Choice):
+    evaluation_share: float = Field(
+        0.1, ge=0, le=1, description="Picked at random, since chosen labels bias an evaluation."
+    )
+    request_id: Name | None = Field(None, description="A retry with the same id adds no round.")
+
+
+class RoundReport(Reply):
+    """The error before and after a round, on the same held-out labels."""
+
+    model: int
+    promoted: bool
+    reason: str
+    labels: int | None = Field(description="How many the errors were measured on.")
+    before_mean_m: float | None = Field(description="Null if there was nothing to compare with.")
+    before_p90_m: float | None
+    after_mean_m: float | None
+    after_p90_m: float | None
+
+
+class Round(Reply):
+    number: int
+    strategy: str
+    tasks: dict[TaskState, int]
+    created_at: Time
+    finished_at: Time | None
+    job: int | None = Field(description="The retraining, once a round with labels has finished.")
+    job_state: JobState | None
+    report: RoundReport | None = Field(description="Once that job has succeeded.")
+
+
+class Task(Reply):
+    id: int
+    round: int
+    order: int = Field(description="Its place on the route, from 1.")
+    x: float
+    y: float
+    score: float | None
+    round_trip_error_m: float | None
+    for_evaluation: bool
+    state: TaskState = Field(description="`dropped`: its round finished without it.")
+    surveyor: str | None
+    claim_expires_at: Time | None
+    visited_x: float | None
+    visited_y: float | None
+    labels: int
+
+
+class TaskQuery(Paging):
+    state: TaskState | None = None
+
+
+class Surveyor(Frozen):
+    surveyor: Name = Field(description="A name of this person's or robot's own.", examples=["Ada"])
+
+
+class Claim(Surveyor):
+    lease_s: float = Field(600, gt=0, le=86_400, description="Then others may claim the task.")
+
+
+class Claimed(Reply):
+    task: Task | None = Field(description="Null when no task is free.")
+
+
+class Visit(Surveyor):
+    """Where the surveyor stood, and which stored measurements were taken there."""
+
+    x: Coordinate
+    y: Coordinate
+    accuracy_m: Accuracy | None = None
+    measurements: list[Id] | None = Field(None, min_length=1, max_length=MAX_LABELS)
+    device: Name | None = Field(None, description="With `since` and `until`, or with `last_s`.")
+    since: Time | None = None
+    until: Time | None = None
+    last_s: float | None = Field(
+        None, gt=0, le=MAX_SPAN_S, description="The span that ends now, by the service's clock."
+    )
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        optional = {"measurements", "device", "since", "until", "last_s"}
+        given = self.model_dump(include=optional, exclude_none=True).keys()
+        if given not in ({"measurements"}, {"device", "since", "until"}, {"device", "last_s"}):
+            raise ValueError(
+                "give `measurements`, or `device` with either `since` and `until` or `last_s`"
+            )
+        if not 0 <= (self.until or 0) - (self.since or 0) <= MAX_SPAN_S:
+            raise ValueError(f"`until` must be within {MAX_SPAN_S} s after `since`")
+        return self
+
+
+class CurvePoint(Reply):
+    model: int
+    method: str
+    labels: int
+    mean_m: float
+    p90_m: float
+
+
+class LearningCurve(Reply):
+    points: list[CurvePoint] = Field(description="Each model's held-out error, oldest first.")
+    gain_if_doubled: float | None = Field(
+        description="The share of the mean error that twice the labels would remove, by a power "
+        "law through the latest method's last points. Null until they span enough labels."
+    )

@@ -1,0 +1,58 @@
+"""Finding labels by their own fields and their measurements', to list or retract them."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+import sqlalchemy as sa
+
+from sigchart.schemas.labels import LabelFilter, LabelQuery
+from sigchart.storage import measurements, sites
+from sigchart.storage.labels import standing, table
+from sigchart.storage.schema import Row, page
+from sigchart.storage.sites import StoredSite
+
+_measured = measurements.table.c
+
+
+def listed(connection: sa.Connection, site: StoredSite, wanted: LabelQuery) -> Sequence[Row]:
+    query = sa.select(table, table.c.id.label("measurement"), _measured.device, _measured.timestamp)
+    query = query.join_from(table, measurements.table).where(*_conditions(site, wanted))
+    return page(
+        connection, query.where(~standing if wanted.retracted else standing), table.c.id, wanted
+    )
+
+
+def set_retracted(
+    connection: sa.Connection, site: StoredSite, which: LabelFilter, retracted: bool
+) -> int:
+    update = table.update().where(*_conditions(site, which), standing if retracted else ~standing)
+    update = update.values(retracted_at=time.time() if retracted else None)
+    changed = connection.execute(update).rowcount
+    sites.count(connection, site, labels=-changed if retracted else changed)
+    return changed
+
+
+def _conditions(site: StoredSite, which: LabelFilter) -> Iterator[sa.ColumnElement[bool]]:
+    yield table.c.site_id == site.id
+    if which.measurements is not None:
+        yield table.c.id.in_(which.measurements)
+    if which.source is not None:
+        yield table.c.source == which.source
+    if which.round is not None:
+        yield table.c.round == which.round
+    yield from _within(table.c.created_at, which.since, which.until)
+    measured = list(_within(_measured.timestamp, which.measured_since, which.measured_until))
+    if which.device is not None:
+        measured.append(_measured.device == which.device)
+    if measured:
+        ids = sa.select(_measured.id).where(_measured.site_id == site.id, *measured)
+        yield table.c.id.in_(ids.correlate(None))
+
+
+def _within(
+    column: sa.ColumnElement[float], since: float | None, until: float | None
+) -> Iterator[sa.ColumnElement[bool]]:
+    if since is not None:
+        yield column >= since
+    if until is not None:
+        yield column < until
