@@ -7,6 +7,11 @@ import numpy as np
 
 from sigchart.arrays import Array
 from sigchart.training.data import TrainingData
+from sigchart.training.folds import Folds
+from sigchart.training.unlabelled import Placement
+
+# Neighbouring estimates err together, so little of their error is noise between them.
+OWN_ERROR = 0.3
 
 
 @dataclass(frozen=True)
@@ -27,13 +32,24 @@ class Examples:
         rows, folds = np.flatnonzero(data.labelled), data.folds
         calibrates = np.isin(rows, folds.representative(np.flatnonzero(folds.scored)))
         position, accuracy_m = data.position[rows], np.nan_to_num(data.label_accuracy_m[rows])
+        held_out = folds.fold[rows], folds.group[rows], folds.scored[rows]
+        return cls(rows, position, accuracy_m, *held_out, position, calibrates)
+
+    @classmethod
+    def placed(cls, data: TrainingData, placement: Placement, rng: np.random.Generator) -> Self:
+        """Every row, at its label or else at its estimated position."""
+        position, rows = placement.position, np.arange(len(data))
+        folds = Folds.assign(position, data.timestamp, data.device, data.label_chosen)
+        stated_m = np.nan_to_num(data.label_accuracy_m)
+        accuracy_m = np.where(data.labelled, stated_m, OWN_ERROR * placement.error_m)
+        checked = np.flatnonzero(folds.scored & ~np.isnan(placement.held_out_error_m))
+        if len(checked):
+            truth = np.where(data.labelled[:, None], placement.check_position, position)
+            calibrates = np.isin(rows, folds.representative(checked))
+        else:
+            # No label can check the estimates, so a draw of their stated error stands in for it.
+            draws = rng.standard_normal(position.shape) / np.sqrt(2)
+            truth, calibrates = position + draws * placement.error_m[:, None], folds.scored
         return cls(
-            rows,
-            position,
-            accuracy_m,
-            folds.fold[rows],
-            folds.group[rows],
-            folds.scored[rows],
-            position,
-            calibrates,
+            rows, position, accuracy_m, folds.fold, folds.group, folds.scored, truth, calibrates
         )

@@ -59,6 +59,7 @@ class Learnt:
     """A locator, with what cross-validation found on the way to it."""
 
     locator: Locator
+    examples: Examples
     held_out: Array  # indices of examples
     posterior: Posterior  # of each of them, without its fold
     details: dict[str, JsonValue]
@@ -77,12 +78,11 @@ class Learnt:
         fingerprints = Fingerprints.fit(data, rows, examples.position, examples.fold, rng, reading)
         evidence = data.compute(fingerprints, rows, portion(progress, 0.1, 0.2))
         labels = lay_out(data.site, examples, evidence, rng)
-        truth = examples.truth - labels.grid.origin
 
         def validated(trusted: Array, start: float, end: float) -> Validation:
             part = portion(progress, start, end)
             candidates = Candidates.fit(data.site, labels, evidence, trusted, rng, part)
-            return Validation(candidates, evidence, truth, portion(progress, end, end))
+            return Validation(candidates, evidence, portion(progress, end, end))
 
         trusted = np.ones(len(rows), bool)
         validation = validated(trusted, 0.2, 0.55)
@@ -103,7 +103,14 @@ class Learnt:
         held_out = scored[:HELD_OUT_ROWS]
         posterior = validation.posterior(weights, held_out)
         fair = np.flatnonzero((trusted & examples.calibrates)[held_out])
-        uncertainty, limits = _calibrate(validation, weights, held_out[fair], posterior[fair], rng)
+        uncertainty, limits = _calibrate(
+            validation,
+            weights,
+            examples.truth - labels.grid.origin,
+            held_out[fair],
+            posterior[fair],
+            rng,
+        )
 
         candidates = validation.candidates
         estimators = {
@@ -121,12 +128,18 @@ class Learnt:
             "ignored_labels": data.id[rows[~trusted & data.labelled[rows]]].tolist(),
         }
         locator = Locator(fingerprints, pool, uncertainty, limits, data.site.outline)
-        return cls(locator, held_out, posterior, details)
+        return cls(locator, examples, held_out, posterior, details)
+
+    def mean_error_m(self) -> float:
+        """Of the held-out examples that calibrate."""
+        misses = self.locator.position(self.posterior) - self.examples.truth[self.held_out]
+        return float(np.hypot(*misses[self.examples.calibrates[self.held_out]].T).mean())
 
 
 def _calibrate(
     validation: Validation,
     weights: Mapping[str, float],
+    truth: Array,
     rows: Array,
     usual: Posterior,
     rng: np.random.Generator,
@@ -134,7 +147,7 @@ def _calibrate(
     """Size radii on `rows`, also with stations taken away, as they may be after training."""
     some = rows[:THINNED_ROWS]
     thinned = validation.posterior(weights, some, _thinned(validation.evidence, rng))
-    misses = usual.position - validation.truth[rows], thinned.position - validation.truth[some]
+    misses = usual.position - truth[rows], thinned.position - truth[some]
     return Uncertainty.calibrate(usual, misses[0], thinned, misses[1]), Limits.of(usual, thinned)
 
 

@@ -25,7 +25,6 @@ MAX_WRONG = 0.1
 class Validation:
     candidates: Candidates
     evidence: Evidence
-    truth: Array  # (example, 2) grid coordinates
     progress: Progress = silent
     _made: dict[tuple[str, int], Estimator] = field(default_factory=dict)
 
@@ -44,7 +43,9 @@ class Validation:
         parts = [
             pool.shortlist(block) for pool, block in self._blocks(weights, self.evidence, rows)
         ]
-        return Trial.of(parts, weights, self.truth[rows[self._by_fold(rows)]], groups)
+        return Trial.of(
+            parts, weights, self.candidates.labels.position[rows[self._by_fold(rows)]], groups
+        )
 
     def wrong_labels(self, weights: Mapping[str, float], typical: Array) -> Array:
         """The examples whose links plainly come from elsewhere, given some `typical` ones."""
@@ -55,7 +56,9 @@ class Validation:
         if not len(suspects):
             return suspects
         rows = np.r_[suspects, typical]
-        errors = np.hypot(*(self.posterior(weights, rows).position - self.truth[rows]).T)
+        errors = np.hypot(
+            *(self.posterior(weights, rows).position - self.candidates.labels.position[rows]).T
+        )
         wrong = suspects[
             errors[: len(suspects)] > WRONG_DISTANCE * np.median(errors[len(suspects) :])
         ]
