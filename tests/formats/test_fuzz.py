@@ -75,7 +75,7 @@ NAMES = [*JSON_KEYS, *DECLARATIONS, "x", "y", "lat", "lon", "weight", "rssi", "r
 NAMES += ["station", "antenna", "snapshot", "tap", "real", "imag", "td", "td_offset"]
 NAMES += ["cir_0", "cir_1", "cir_1_0", "cir_1_1"]
 any_array = arrays.arrays(
-    st.sampled_from(["f8", ">f4", "f2", "c8", "i1", "u8", "?", "U2", "S2", "M8[s]", "m8[s]"]),
+    st.sampled_from(["f8", ">f4", "f2", "g", "c8", "i1", "u8", "?", "U2", "S2", "M8[s]", "m8[s]"]),
     st.sampled_from([(), (0,), (2,), (2, 2), (2, 3), (1, 2), (2, 0), (2, 2, 2), (2, 2, 3, 2)]),
 )
 GOOD = [

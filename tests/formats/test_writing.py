@@ -60,6 +60,14 @@ def test_exported_gains_are_not_converted_again(file):
     assert (dataset.site, dataset.load().gains_db().tolist()) == (site, [[-60]])
 
 
+def test_unnamed_stations_stay_unnamed(file):
+    write_arrays(file, {"path_gain_db": [[-60, -70]], "station_positions": [[1, 2], [3, 4]]})
+    before = read_dataset(file)
+    write_dataset(before, copy := file.with_name("copy"))
+    after = read_dataset(copy)
+    assert (after.site, after.load().stations) == (before.site, None)
+
+
 def test_a_failed_export_leaves_the_old_file(file, rng):
     def chunks():
         yield full(rng, SITE.station_names)

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from sigchart.cli.arguments import INPUT_FILE
+from sigchart.cli.output import progress_bar
 from sigchart.read_flags import READ_FLAGS
 
 
@@ -44,7 +45,8 @@ def inspect(file: Path, reading: dict[str, Any]) -> None:
     """Show how FILE would be read, and flag likely mistakes."""
     from sigchart.formats import ReadOptions, inspect_file
 
-    report = inspect_file(file, ReadOptions(**reading))
+    with progress_bar() as progress:
+        report = inspect_file(file, ReadOptions(**reading), progress=progress)
     for name, fact in report.facts.items():
         click.echo(f"{name + ':':<12}{fact}")
     for warning in report.warnings:

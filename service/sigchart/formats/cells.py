@@ -69,7 +69,8 @@ class Notation:
     def _number(self, cell: str) -> float:
         if cell.lower() in NO_VALUE or cell in _DASHES:
             return math.nan
-        if self.decimal == "," and "." in cell:
+        # A point sets off thousands here, unless an exponent shows that it cannot.
+        if self.decimal == "," and "." in cell and "e" not in cell.lower():
             raise ValueError
         return float(cell.replace(self.decimal, ".").replace("\N{MINUS SIGN}", "-"))
 

@@ -11,7 +11,7 @@ from sigchart.formats.points import parse_stations
 from sigchart.formats.refusals import printable
 from sigchart.formats.rows import as_complex, find_row_names, row_columns
 from sigchart.formats.source import Source
-from sigchart.formats.values import link_name
+from sigchart.formats.values import link_name, numbered
 from sigchart.formats.variables import Variable
 from sigchart.site import MAX_STATIONS, Site
 
@@ -129,7 +129,7 @@ def _antenna_links(
     names = declared.get("station_names")
     if names is None and options.stations:
         names = tuple(parse_stations(options.stations, None, None)[0])
-    names = names or [str(number + 1) for number in range(stations)]
+    names = names or numbered(stations)
     links: dict[str, Any] = {
         "station_names": tuple(link_name(name, each) for name in names for each in range(antennas))
     }

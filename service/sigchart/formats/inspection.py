@@ -75,7 +75,7 @@ def inspect_file(
     """Read a whole file as `read_dataset` would, and describe it."""
     kind, source = read_source(Path(path), options, site, progress)
     dataset = to_dataset(source, options, site)
-    tally = _Tally(dataset)
+    tally = _Tally(dataset.reporting(progress, "inspecting"))
     facts = {"File": f"{kind}, {source.layout}"} | _facts(source, dataset, tally)
     return Inspection(facts, list(_warnings(dataset, tally)))
 

@@ -189,7 +189,7 @@ def _averaged(
 
     def slabs(_: int, step: int) -> Iterator[Array]:
         for count, rows, snapshot in _groups(snapshots, step):
-            values = without_markers(column[rows], options)
+            values = without_markers(column[rows], options).astype(np.float64)
             known = ~np.isnan(values)
             cell = (snapshot * links + link[rows])[known]
             reports = np.bincount(cell, minlength=count * links)

@@ -9,6 +9,7 @@ from sigchart.errors import InvalidInput
 from sigchart.formats.options import ReadOptions
 from sigchart.formats.points import parse_stations
 from sigchart.formats.refusals import some
+from sigchart.formats.values import numbered
 from sigchart.site import MAX_STATIONS, Origin, Site, Station
 
 
@@ -26,10 +27,7 @@ def site_stations(
             "if the axes are in another order, pass --axes"
         )
     names, exported = declared.get("station_names"), declared.get("sigchart_site")
-    whole = (
-        (exported.station_names, tuple(each.name for each in exported.stations)) if exported else ()
-    )
-    if exported and names and names in whole and len(names) == count and not options.stations:
+    if exported and not options.stations and _fits(exported, names or numbered(count), count):
         return names, exported.stations, origin
     known = {each.name: each.position_m for each in (site.stations if site and names else ())}
     listed: dict[str, Any] = {}
@@ -42,7 +40,7 @@ def site_stations(
             f"{len(names)} stations are named, but the data has {count}; "
             "if the axes are in another order, pass --axes"
         )
-    labels = names or tuple(str(number + 1) for number in range(count))
+    labels = names or numbered(count)
     if (positions := declared.get("station_positions")) is not None:
         if positions.shape[0] != count and positions.shape[1:] == (count,):
             positions = positions.T
@@ -60,6 +58,12 @@ def site_stations(
         )
     known |= {name: listed[row] for name, row in rows.items() if row in listed}
     return names, tuple(Station(name=name, position_m=known.get(name)) for name in labels), origin
+
+
+def _fits(exported: Site, names: tuple[str, ...], count: int) -> bool:
+    """Whether an export still holds its site's stations, with or without the retired ones."""
+    every = tuple(station.name for station in exported.stations)
+    return len(names) == count and names in (exported.station_names, every)
 
 
 def _point(coordinates: Array) -> Any:

@@ -13,6 +13,11 @@ def link_name(station: str, antenna: str | int) -> str:
     return f"{station}/{antenna}"
 
 
+def numbered(count: int) -> tuple[str, ...]:
+    """The names of stations that nothing names."""
+    return tuple(str(number + 1) for number in range(count))
+
+
 def to_cir(
     numbers: ArrayLike, values: Values, domain: Domain, tap_delays_ns: Array | None = None
 ) -> Array:

@@ -17,6 +17,7 @@ from sigchart.arrays import Array
 from sigchart.errors import InvalidInput
 from sigchart.formats.declarations import DATASET_FORMAT
 from sigchart.formats.npy import write_npz
+from sigchart.formats.values import numbered
 from sigchart.formats.variables import Spool, Variable
 from sigchart.measurements import Dataset, Measurements
 from sigchart.site import Site
@@ -31,11 +32,11 @@ def write_dataset(
 
     The chunks may also hold, by name, the site's retired stations.
     """
-    site, names = dataset.site, None
+    site, names, unnamed = dataset.site, None, False
     with replacing(path) as file:
         spools: dict[str, Spool] = defaultdict(lambda: Spool(str(Path(path).resolve().parent)))
         for chunk in dataset.chunks():
-            names = names or chunk.stations or site.station_names
+            names, unnamed = names or chunk.stations or site.station_names, not chunk.stations
             for name, column in columns_of(chunk.aligned(names)).items():
                 spools[name].append(column)
         own = {name: spool.variable() for name, spool in spools.items()}
@@ -43,9 +44,11 @@ def write_dataset(
             raise ValueError("the dataset's chunks differ in their columns")
         if not own:
             own = _variables({"path_gain_db": np.empty((0, len(site.station_names)), np.float32)})
-        own |= _variables(
-            _described(site, names or site.station_names) | plain_values("cir" in own)
-        )
+        described = _described(site, names or site.station_names) | plain_values("cir" in own)
+        # Stations that are only numbered still match any site by their order.
+        if unnamed and names == numbered(len(site.station_names)):
+            del described["station_names"]
+        own |= _variables(described)
         write_npz(file, (_variables(extra_arrays or {}) | own).items())
 
 
