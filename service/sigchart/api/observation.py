@@ -38,8 +38,6 @@ def count_together(settings: Settings, host: str, port: int) -> None:
 
 def observed(app: ASGIApp, service: Service) -> ASGIApp:
     """Wrap the whole application, as plain ASGI: Starlette's middleware would double its cost."""
-    if not hasattr(service, "counts"):
-        return app
     counts, log_all = service.counts, log.isEnabledFor(logging.DEBUG)
     if folder := os.environ.get(_FOLDER_VARIABLE):
         counts.share(Path(folder))

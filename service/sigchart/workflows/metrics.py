@@ -4,8 +4,10 @@ API processes share their counts through files. A worker may run on any machine,
 counts over through the database, and the next replica to be scraped takes them for its own.
 """
 
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import accumulate
 
@@ -16,12 +18,13 @@ from sigchart.errors import Unavailable
 from sigchart.fixes import Fixes, Refusal
 from sigchart.measurements import Measurements
 from sigchart.schemas.keys import Key
-from sigchart.storage import alarms, webhooks
+from sigchart.storage import alarms, reports, webhooks
 from sigchart.storage import metrics as stored
 from sigchart.workflows.counts import FAMILIES, FIXES, RADIUS, REFUSALS, SEPARATOR, SUM, Counts
 from sigchart.workflows.service import Service, Serving
 
 _PREFIX = "sigchart_"
+_TAKE_OVER_WAIT_S = 0.5
 _GAUGES = {
     "measurements": "Measurements stored.",
     "labels": "Labels that stand.",
@@ -30,6 +33,7 @@ _GAUGES = {
     "active_model_created_timestamp_seconds": "When the active model was trained.",
     "active_model_error_meters": "The active model's error on held-out labels.",
     "active_model_covered_ratio": "Held-out labels that lay within their 90% radius.",
+    "reports_pending": "Snapshots that wait for more stations' reports.",
     "jobs": "Training jobs, by state.",
     "oldest_queued_job_timestamp_seconds": "When the job that has waited longest was asked for.",
     "alarm_active": "1 for each alarm that has not cleared.",
@@ -38,6 +42,11 @@ _GAUGES = {
     "station_timing_offset_seconds": "How much later than expected signals arrive.",
     "webhook_backlog": "Events that wait for a receiver.",
     "webhook_failures": "Failed attempts since a receiver's last success.",
+}
+# These are kept in the database too, so every replica shows the whole service's total.
+_STORED_COUNTERS = {
+    "reports": "Stations' reports, by what became of them.",
+    "snapshots": "Snapshots that were put together from reports, or had too few.",
 }
 # From a station's stored figure to its gauge, and the factor to that one's unit.
 _STATION_GAUGES = {
@@ -68,21 +77,31 @@ def hand_over(service: Service) -> None:
 
 def collect(service: Service, key: Key) -> list[Metric]:
     """Every metric. A key that is limited to some sites gets only the series of those."""
-    gauges = {name: Metric(_PREFIX + name, text, "gauge") for name, text in _GAUGES.items()}
+    read = {name: Metric(_PREFIX + name, text, "gauge") for name, text in _GAUGES.items()}
+    for name, text in _STORED_COUNTERS.items():
+        read[f"{name}_total"] = Metric(_PREFIX + name, text, "counter")
     sites = set()
     with service.database.read() as connection:
         for name, labels, value in _readings(connection, key.sites):
             sites.add(labels.get("site"))
             if value is not None:
-                gauges[name].add_sample(_PREFIX + name, labels, value)
+                read[name].add_sample(_PREFIX + name, labels, value)
         pending = stored.any_handed_over(connection)
     if pending:
+        # Behind a long write, these counts wait for a later scrape rather than hold up this one.
+        taking = threading.Thread(target=_take_over, args=(service,), daemon=True)
+        taking.start()
+        taking.join(_TAKE_OVER_WAIT_S)
+    visible = sites | {None} if key.sites is None else sites
+    return [*_counted(service.counts.totals(), visible), *read.values()]
+
+
+def _take_over(service: Service) -> None:
+    with suppress(Unavailable):
         with service.database.write() as connection:
             taken = stored.take_handed_over(connection)
         for series, amount in taken:
             service.counts.increase(series, amount)
-    visible = sites | {None} if key.sites is None else sites
-    return [*_counted(service.counts.totals(), visible), *gauges.values()]
 
 
 def _count_fixes(counts: Counts, serving: Serving, batch: Measurements, fixes: Fixes) -> None:
@@ -146,6 +165,14 @@ def _readings(connection: sa.Connection, names: list[str] | None) -> Iterator[Re
             for figure, (gauge, factor) in _STATION_GAUGES.items():
                 if figures.get(figure) is not None:
                     yield gauge, labels, figures[figure] * factor
+    for row in reports.counts(connection):
+        if names is None or row.site in names:
+            site = {"site": row.site}
+            yield "reports_pending", site, row.pending
+            for outcome in ("accepted", "duplicates", "late", "refused"):
+                yield "reports_total", site | {"outcome": outcome}, getattr(row, outcome)
+            for outcome in ("assembled", "below_quorum"):
+                yield "snapshots_total", site | {"outcome": outcome}, getattr(row, outcome)
     for name, state, count, oldest in stored.job_figures(connection, names):
         yield "jobs", {"site": name, "state": state}, count
         if state == "queued":
