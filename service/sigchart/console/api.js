@@ -1,0 +1,77 @@
+// Calls to the public API. Addresses are relative, so a proxy may put a prefix before them.
+
+import { storedKey } from "./session.js";
+
+const UNREACHABLE = "The service does not answer.";
+const TIMEOUT_MS = 60_000;
+// The Date header has whole seconds, so a smaller difference between the clocks is noise.
+const CLOCK_NOISE_S = 3;
+
+let clockOffsetS = 0;
+
+/** Seconds since 1970 by the service's clock, with which a phone's may disagree. */
+export const now = () => Date.now() / 1000 + clockOffsetS;
+
+export class Refusal extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** A template tag for addresses: each value stays one segment, or one query value. */
+export const url = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
+
+export async function send(method, path, body) {
+  const headers = authorization();
+  if (body !== undefined) headers["Content-Type"] = "application/json";
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body) }).catch(
+    () => Promise.reject(new Refusal(UNREACHABLE)),
+  );
+  const offsetS = (Date.parse(response.headers.get("Date")) - Date.now()) / 1000;
+  clockOffsetS = Math.abs(offsetS) > CLOCK_NOISE_S ? offsetS : 0;
+  if (!response.ok) throw refusal(response.status, await response.json().catch(() => null));
+  return response;
+}
+
+export async function call(method, path, body) {
+  const response = await send(method, path, body);
+  return response.status === 204 ? null : response.json();
+}
+
+export const get = (path) => call("GET", path);
+
+/** The items of every page of a list. */
+export async function getAll(path) {
+  const items = [];
+  for (let after = 0; after !== null;) {
+    const page = await get(`${path}${path.includes("?") ? "&" : "?"}limit=1000&after=${after}`);
+    items.push(...page.items);
+    after = page.next;
+  }
+  return items;
+}
+
+/** Send a file as the body. Unlike `fetch`, this can tell `onProgress` the share that is sent. */
+export function upload(method, path, file, onProgress = () => {}) {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open(method, path);
+    request.responseType = "json";
+    request.setRequestHeader("Authorization", authorization().Authorization);
+    request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+    request.onerror = () => reject(new Refusal("The upload was cut off. Is the file too large?"));
+    request.onload = () => {
+      if (request.status < 300) resolve(request.response);
+      else reject(refusal(request.status, request.response));
+    };
+    request.send(file);
+  });
+}
+
+const authorization = () => ({ Authorization: `Bearer ${storedKey()}` });
+
+function refusal(status, problem) {
+  return new Refusal(problem?.detail ?? `The service answered with HTTP ${status}.`, status);
+}

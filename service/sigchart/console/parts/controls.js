@@ -1,0 +1,107 @@
+// The small pieces that every view is made of.
+
+import { useId } from "preact/hooks";
+import { sentence } from "../format.js";
+import { html } from "../html.js";
+
+export function Card({ title, actions, children, class: extra = "" }) {
+  const id = useId();
+  return html`<section class="card ${extra}" aria-labelledby=${id}>
+    <header>
+      <h2 id=${id}>${title}</h2>
+      ${actions}
+    </header>
+    ${children}
+  </section>`;
+}
+
+/** A labelled input, or a list if it has `options`, which are `[value, text]`. */
+export function Field({ label, hint, options, as = "input", ...input }) {
+  const id = useId();
+  const shared = { id, "aria-describedby": hint && `${id}-hint`, ...input };
+  return html`<div class="field">
+    <label for=${id}>${label}</label>
+    ${
+      options
+        ? html`<select ...${shared}>
+            ${options.map(([value, text]) => html`<option value=${value}>${text}</option>`)}
+          </select>`
+        : html`<${as} ...${shared} />`
+    }
+    ${hint && html`<small id="${id}-hint">${hint}</small>`}
+  </div>`;
+}
+
+export const NumberField = (props) => html`<${Field} type="number" step="any" ...${props} />`;
+
+export function Check({ label, type = "checkbox", ...input }) {
+  return html`<label class="check"><input type=${type} ...${input} />${label}</label>`;
+}
+
+/** `tone` is good, warn, bad or accent. */
+export const Badge = ({ tone = "", children }) =>
+  html`<span class="badge ${tone}">${children}</span>`;
+
+export const Failure = ({ error }) =>
+  error ? html`<p class="notice bad" role="alert">${sentence(error.message)}</p>` : null;
+
+export const Success = ({ children }) => html`<p class="notice good" role="status">${children}</p>`;
+
+export const Loading = () => html`<p class="loading" role="status">Loading…</p>`;
+
+export function Empty({ title, children }) {
+  return html`<div class="empty">
+    <strong>${title}</strong>
+    <p>${children}</p>
+  </div>`;
+}
+
+/** The state of a `useLoad`: its error, and `children(data)` once there are data. */
+export function Loaded({ from, children }) {
+  return html`<${Failure} error=${from.error} />
+    ${from.loading ? html`<${Loading} />` : from.data !== undefined && children(from.data)}`;
+}
+
+/** `items` are `[name, value]`. */
+export function Figures({ items }) {
+  return html`<dl class="figures">
+    ${items.map(
+      ([name, value]) =>
+        html`<div>
+          <dt>${name}</dt>
+          <dd>${value}</dd>
+        </div>`,
+    )}
+  </dl>`;
+}
+
+/** Without a `share`, the bar only shows that something is going on. */
+export function Progress({ label, share }) {
+  const bar = share == null ? html`<progress key="open" />` : html`<progress value=${share} />`;
+  return html`<label class="progress"><span>${label}</span>${bar}</label>`;
+}
+
+/** `columns` are `{name, cell(row), number}`. On a phone each row becomes a small card. */
+export function Table({ columns, rows, keyOf }) {
+  const kind = (column) => (column.number ? "number" : column.class);
+  return html`<div class="table">
+    <table>
+      <thead>
+        <tr>
+          ${columns.map((each) => html`<th class=${kind(each)}>${each.name}</th>`)}
+        </tr>
+      </thead>
+      <tbody>
+        ${rows.map(
+          (row) =>
+            html`<tr key=${keyOf(row)}>
+              ${columns.map(
+                (each) =>
+                  html`<td class=${kind(each)} data-name=${each.name}>${each.cell(row)}</td>`,
+              )}
+            </tr>`,
+        )}
+      </tbody>
+    </table>
+  </div>`;
+}

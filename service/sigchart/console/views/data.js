@@ -1,0 +1,39 @@
+// Data and health: what the site holds, more of it, and whether its stations are well.
+
+import { count, quantity } from "../format.js";
+import { html } from "../html.js";
+import { Card, Figures, Success } from "../parts/controls.js";
+import { Alarms } from "./alarms.js";
+import { FloorPlan } from "./floor_plan.js";
+import { ImportForm } from "./import_form.js";
+import { Stations } from "./stations.js";
+
+export function Data({ site, may, alarms, news }) {
+  const { stations, taps, tap_spacing_ns, timing } = site.definition;
+  const signal = taps
+    ? [
+        ["Taps per CIR", count(taps)],
+        ["Tap spacing", quantity(tap_spacing_ns, "ns", 2)],
+        ["Timing", timing === "toa" ? "ToA" : "TDoA"],
+      ]
+    : [["Signal", "Path gains"]];
+  return html`<div class="page">
+    ${news && html`<${Success}>${news}<//>`}
+    <${Card} title=${site.name}>
+      <${Figures}
+        items=${[
+          ["Measurements", count(site.measurements)],
+          ["Labels", count(site.labels)],
+          ["Stations", count(stations.filter(({ retired }) => !retired).length)],
+          ...signal,
+        ]}
+      />
+    <//>
+    ${may.read && html`<${Alarms} site=${site} may=${may} alarms=${alarms} />`}
+    <div class="pair">
+      ${may.ingest && html`<${Card} title="Upload measurements"><${ImportForm} site=${site} /><//>`}
+      ${may.admin && html`<${FloorPlan} site=${site} />`}
+    </div>
+    ${may.read && html`<${Stations} site=${site} />`}
+  </div>`;
+}

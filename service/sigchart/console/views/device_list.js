@@ -1,0 +1,65 @@
+// The devices beside the floor. Choosing one keeps it in view.
+
+import { useState } from "preact/hooks";
+import { ago, count, metres, place } from "../format.js";
+import { html } from "../html.js";
+import { MAX_DEVICES } from "../map/devices.js";
+import { Badge, Card, Empty, Field, Loaded } from "../parts/controls.js";
+import { address } from "../session.js";
+
+const MAX_LISTED = 50;
+const SEARCH_FROM = 10;
+
+export function DeviceList({ site, tracked, selected, onSelect }) {
+  const [search, setSearch] = useState("");
+  const live = tracked.data?.devices.filter((device) => device.live).length;
+  const badge = live > 0 && !tracked.error && html`<${Badge} tone="good">${count(live)} live<//>`;
+
+  const row = (fix) =>
+    html`<li key=${fix.device}>
+      <button
+        type="button"
+        aria-pressed=${fix.device === selected}
+        onClick=${() => onSelect(fix.device === selected ? null : fix.device)}
+      >
+        <i class="mark device" style=${{ background: fix.colour }} />
+        <b>${fix.device}</b>
+        <span>±${metres(fix.radius90_m)}</span>
+        <small>${place(fix.x, fix.y)}</small>
+        <small>${ago(fix.timestamp)}</small>
+      </button>
+    </li>`;
+
+  function list({ devices, more }) {
+    if (!devices.length) return html`<${NoDevices} site=${site} />`;
+    const found = devices.filter(({ device }) => device.toLowerCase().includes(search));
+    return html`${
+        devices.length >= SEARCH_FROM &&
+        html`<${Field}
+          label="Find a device"
+          type="search"
+          onInput=${(event) => setSearch(event.target.value.toLowerCase())}
+        />`
+      }
+      <ul class="devices">
+        ${found.slice(0, MAX_LISTED).map(row)}
+      </ul>
+      ${found.length > MAX_LISTED && html`<small>And ${count(found.length - MAX_LISTED)} more.</small>`}
+      ${more && html`<small>Only the site's first ${count(MAX_DEVICES)} devices are shown.</small>`}`;
+  }
+
+  return html`<${Card} title="Devices" actions=${badge}><${Loaded} from=${tracked}>${list}<//><//>`;
+}
+
+function NoDevices({ site }) {
+  const link = (view, words) => html`<a href=${address({ site: site.name, view })}>${words}</a>`;
+  return html`<${Empty} title="No device has been located">
+    ${
+      site.active_model
+        ? html`Post measurements that name a device to <code>/v1/sites/${site.name}/locate</code>.`
+        : site.measurements
+          ? html`Locating needs a model. ${link("models", "Train the first one")}.`
+          : html`Start by ${link("data", "uploading measurements")}.`
+    }
+  <//>`;
+}

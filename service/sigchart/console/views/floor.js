@@ -1,0 +1,165 @@
+// Floor: where the devices are now, over what the active model knows of the site.
+
+import { useMemo, useState } from "preact/hooks";
+import { url } from "../api.js";
+import { ERROR_RAMP, quantile, scale, SIGNAL_RAMP } from "../colours.js";
+import { count, counted, metres } from "../format.js";
+import { html } from "../html.js";
+import { useLoad } from "../loading.js";
+import { Devices, TRAIL_S, useDevices } from "../map/devices.js";
+import { FIELD_OPACITY, FieldLayer, gridded } from "../map/field.js";
+import { FloorMap } from "../map/floor_map.js";
+import { Key, Ramp } from "../map/legend.js";
+import { Points } from "../map/points.js";
+import { usePlan } from "../map/site_layers.js";
+import { Card, Check, Failure, Field, Figures, Loading } from "../parts/controls.js";
+import { DeviceList } from "./device_list.js";
+
+const LABEL_COLOUR = "#334155";
+const SHOWN_AT_FIRST = {
+  ellipses: true,
+  trails: true,
+  plan: true,
+  names: matchMedia("(min-width: 761px)").matches,
+  field: "none",
+};
+const FIELDS = {
+  error: { title: "Expected error", ramp: ERROR_RAMP },
+  radio: { title: "Path gain", ramp: SIGNAL_RAMP },
+};
+
+export function Floor({ site }) {
+  const plan = usePlan(site);
+  const [chosen, setChosen] = useState({});
+  const [selected, select] = useState(null);
+  const version = site.active_model;
+  const model = useLoad(version && url`v1/sites/${site.name}/models/${version}`).data;
+  // Until there is a model, the labels are all that there is to see.
+  const shown = { ...SHOWN_AT_FIRST, labels: !version, ...chosen };
+  const show = (change) => setChosen({ ...chosen, ...change });
+
+  const tracked = useDevices(site);
+  const devices = tracked.data?.devices ?? [];
+  const wantsLabels = shown.labels || !site.definition.outline;
+  const labels = useLoad(wantsLabels && url`v1/sites/${site.name}/label-positions`, {
+    // A busy site's labels are read again only once they have grown by about a hundredth.
+    revision: Math.round(100 * Math.log(site.labels + 1)),
+  });
+  const field = useField(site, model, shown);
+
+  const legend = html`<${Key} mark="station">Station<//>
+    <${Key} mark="device">Device<//>
+    ${shown.ellipses && html`<${Key} mark="ellipse">90% ellipse<//>`}
+    ${shown.trails && html`<${Key} mark="trail">Last ${TRAIL_S} s<//>`}
+    ${site.definition.obstacles.length > 0 && html`<${Key} mark="obstacle">Obstacle<//>`}
+    ${shown.labels && labels.data && html`<${Key} mark="label">${labelCount(labels.data)}<//>`}
+    ${field.grid && html`<${Ramp} ...${field} opacity=${FIELD_OPACITY} />`}`;
+
+  return html`<div class="split">
+    <${FloorMap}
+      site=${site}
+      label="Floor"
+      around=${labels.data?.position}
+      legend=${legend}
+      showPlan=${shown.plan}
+      showNames=${shown.names}
+      valueAt=${field.grid?.valueAt}
+    >
+      ${field.grid && html`<${FieldLayer} grid=${field.grid} scale=${field.scale} />`}
+      ${
+        shown.labels &&
+        labels.data &&
+        html`<${Points} position=${labels.data.position} colour=${LABEL_COLOUR} />`
+      }
+      <${Devices} ...${shown} devices=${devices} selected=${selected} onSelect=${select} />
+    <//>
+    <aside>
+      <${Card} title=${version ? `Model ${version} is active` : "No active model"}>
+        <${Figures}
+          items=${[
+            ["Mean error", metres(model?.held_out?.mean_m)],
+            ["90% within", metres(model?.held_out?.p90_m)],
+            ["Labels", count(site.labels)],
+          ]}
+        />
+        ${
+          model?.card.missing_for_positions &&
+          html`<p class="notice warn">It only charts: ${model.card.missing_for_positions}</p>`
+        }
+      <//>
+      <${Card} title="Layers">
+        <${Layers}
+          shown=${shown}
+          show=${show}
+          model=${model}
+          plan=${plan}
+          station=${field.station}
+        />
+        ${(field.loading || labels.loading) && html`<${Loading} />`}
+        <${Failure} error=${field.error ?? labels.error} />
+      <//>
+      <${DeviceList} site=${site} tracked=${tracked} selected=${selected} onSelect=${select} />
+    </aside>
+  </div>`;
+}
+
+function Layers({ shown, show, model, plan, station }) {
+  const toggle = (name, label) =>
+    html`<${Check}
+      label=${label}
+      checked=${shown[name]}
+      onChange=${(event) => show({ [name]: event.target.checked })}
+    />`;
+  const choice = (field, label, possible) =>
+    html`<${Check}
+      type="radio"
+      name="field"
+      label=${label}
+      checked=${shown.field === field}
+      disabled=${!possible}
+      onChange=${() => show({ field })}
+    />`;
+  return html`<div class="checks">
+      ${toggle("ellipses", "Ellipses")} ${toggle("trails", "Trails")} ${toggle("labels", "Labels")}
+      ${toggle("names", "Station names")} ${plan && toggle("plan", "Floor plan")}
+    </div>
+    <fieldset>
+      <legend>Colour the floor by</legend>
+      ${choice("none", "Nothing", true)} ${choice("error", "Expected error", model?.held_out)}
+      ${choice("radio", "Radio map", model?.card.uncertainty)}
+    </fieldset>
+    ${
+      shown.field === "radio" &&
+      model &&
+      html`<${Field}
+        label="Station"
+        value=${station}
+        options=${model.card.site.stations.map(({ name }) => [name, name])}
+        onChange=${(event) => show({ station: event.target.value })}
+      />`
+    }`;
+}
+
+/** The chosen map of the active model, with its colour scale. */
+function useField(site, model, shown) {
+  const stations = model?.card.site.stations.map(({ name }) => name) ?? [];
+  const station = stations.includes(shown.station) ? shown.station : stations[0];
+  const ofModel = url`v1/sites/${site.name}/models/${model?.version}`;
+  const paths = {
+    error: model?.held_out && `${ofModel}/expected-error`,
+    radio: model?.card.uncertainty && ofModel + url`/radio-map?station=${station}`,
+  };
+  const { data, loading, error } = useLoad(paths[shown.field]);
+  const drawn = useMemo(() => {
+    if (!data?.values.length) return {};
+    const { title, ramp } = FIELDS[shown.field];
+    const [low, high] = [0.01, 0.99].map((share) => quantile(data.values, share));
+    return { title, unit: data.unit, grid: gridded(data), scale: scale(ramp, low, high) };
+  }, [data]);
+  return { ...drawn, station, loading, error };
+}
+
+function labelCount({ position, labels }) {
+  const all = counted(labels, "label");
+  return position.length < labels ? `Latest ${count(position.length)} of ${all}` : all;
+}

@@ -1,0 +1,60 @@
+// Survey: the route of a round, a surveyor's next task, and whether another round is worth it.
+
+import { useState } from "preact/hooks";
+import { getAll, url } from "../api.js";
+import { html } from "../html.js";
+import { useLoad } from "../loading.js";
+import { FloorMap } from "../map/floor_map.js";
+import { Key } from "../map/legend.js";
+import { Route, Spot } from "../map/route.js";
+import { Failure, Loading } from "../parts/controls.js";
+import { LearningCurve } from "./learning_curve.js";
+import { NewRound, RoundHistory, RoundState } from "./rounds.js";
+import { spotAt, Surveyor, useSurveyor } from "./surveyor.js";
+
+export function Survey({ site, may }) {
+  const rounds = useLoad(url`v1/sites/${site.name}/surveys`, { everyS: 3, read: getAll });
+  const open = rounds.data?.filter((each) => each.finished_at === null) ?? [];
+  const [picked, pick] = useState(null);
+  const round = open.find(({ number }) => number === picked) ?? open[0] ?? rounds.data?.at(-1);
+  const isOpen = open.includes(round);
+  const tasks = useLoad(round && url`v1/sites/${site.name}/surveys/${round.number}/tasks`, {
+    revision: JSON.stringify(round?.tasks),
+    read: getAll,
+  });
+  const work = useSurveyor(site, may.ingest && isOpen && round);
+
+  const legend = html`${work.task && html`<${Key} mark="stop mine">Yours<//>`}
+    <${Key} mark="stop open">Open<//><${Key} mark="stop claimed">Claimed<//>
+    <${Key} mark="stop done">Done<//><${Key} mark="stop skipped">Skipped<//>
+    <${Key} mark="station">Station<//>`;
+
+  return html`<div class="page">
+    <${Failure} error=${rounds.error ?? tasks.error} />
+    <div class="survey">
+      <${FloorMap}
+        embedded
+        site=${site}
+        label="Survey route"
+        around=${tasks.data?.map(({ x, y }) => [x, y])}
+        legend=${legend}
+        onPick=${work.spot && ((x, y) => work.correct(spotAt(x, y)))}
+      >
+        ${tasks.data && html`<${Route} tasks=${tasks.data} current=${work.task} />`}
+        ${work.spot && html`<${Spot} ...${work.spot} />`}
+      <//>
+      <aside>
+        ${may.ingest && isOpen && html`<${Surveyor} site=${site} work=${work} />`}
+        ${rounds.loading && html`<${Loading} />`}
+        ${round && html`<${RoundState} site=${site} may=${may} round=${round} open=${open} pick=${pick} />`}
+        ${rounds.data && !isOpen && html`<${NewRound} site=${site} may=${may} />`}
+      </aside>
+    </div>
+    ${
+      may.read &&
+      html`<div class="pair">
+        <${LearningCurve} site=${site} /><${RoundHistory} rounds=${rounds} />
+      </div>`
+    }
+  </div>`;
+}

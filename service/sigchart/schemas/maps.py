@@ -1,0 +1,62 @@
+"""What is drawn on a site's floor. Each reply is of a bounded size, whatever the site's."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sigchart.schemas.common import Reply, Time
+from sigchart.site import MAX_COORDINATE_M, Coordinate, Frozen
+
+Positions = Annotated[list[tuple[float, float]], Field(description="point x 2, metres.")]
+Length = Annotated[float, Field(ge=0.01, le=MAX_COORDINATE_M)]
+
+
+class FloorMap(Reply):
+    """A value on each cell of a square grid, inside the outline and outside the obstacles."""
+
+    position: Positions
+    values: list[float]
+    unit: Literal["m", "dB"]
+    spacing_m: float
+
+
+class LabelPositions(Reply):
+    position: Positions
+    labels: int = Field(description="All standing labels, of which the latest 50,000 are listed.")
+
+
+class HeldOutErrors(Reply):
+    """A model's errors on labels, each from a fix made without having seen that label."""
+
+    position: Positions
+    error_m: list[float] = Field(description="At each position; at most 5,000 are listed.")
+    percentiles_m: list[float] = Field(
+        description="The 0th to the 100th, over all held-out labels. Empty if there is none."
+    )
+
+
+class ChartSample(Reply):
+    """A model's chart of up to 2,000 stored measurements."""
+
+    chart: list[list[float]] = Field(description="sample x dimension, without a unit.")
+    position: list[tuple[float, float] | None] = Field(description="Each sample's label, or null.")
+
+
+class Placement(Frozen):
+    """Where an image lies on the floor. Its top edge is the one of greatest y."""
+
+    x_m: Coordinate = Field(description="Of the lower left corner.", examples=[0])
+    y_m: Coordinate = Field(examples=[0])
+    width_m: Length = Field(examples=[120])
+    height_m: Length | None = Field(None, description="Default: the image keeps its proportions.")
+
+
+class FloorPlan(Reply):
+    x_m: float
+    y_m: float
+    width_m: float
+    height_m: float
+    width_px: int
+    height_px: int
+    media_type: str
+    uploaded_at: Time
