@@ -37,7 +37,7 @@ def charting(
         if data:
             dataset = read_dataset(data, ReadOptions(**reading), progress=progress)
         else:
-            dataset = experiment.simulated_hall()
+            dataset = experiment.simulated_hall(quick)
         tables = experiment.benchmark_charting(
             dataset,
             experiment.recipes_for(dataset.site, recipe),

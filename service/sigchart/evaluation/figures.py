@@ -68,8 +68,8 @@ def save(figure: Figure, path: Path) -> None:
 def _floor_figure(position: Array, rows: int, columns: int, scale: float = 1) -> Figure:
     width, height = np.maximum(np.ptp(position, axis=0), 1e-3)
     panel = _PANEL_INCHES * scale
-    size = (columns * panel, rows * (0.85 * panel * np.clip(height / width, 0.3, 1.3) + 0.9))
-    return Figure(size, DPI, layout="constrained")
+    size = (columns * panel, rows * (0.85 * panel * np.clip(height / width, 0.3, 1.3) + 1.1))
+    return Figure(size, DPI, layout="compressed")
 
 
 def _label_floor(axes: Axes, title: str) -> None:

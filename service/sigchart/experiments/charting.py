@@ -29,10 +29,11 @@ QUICK_DRAWS = 100
 QUICK_STEPS: dict[Method, int] = {"fssn": 300, "pssn": 300, "cir-siamese": 30}
 
 
-def simulated_hall() -> Dataset:
+def simulated_hall(quick: bool = False) -> Dataset:
     """The paper's hall, at uniform positions."""
     hall, rng = Hall(), np.random.default_rng(0)
-    return hall.dataset(hall.random_positions(POSITIONS, rng), rng)
+    position = hall.random_positions(QUICK_ROWS if quick else POSITIONS, rng)
+    return Dataset.of(hall.site, hall.measure(position, rng))
 
 
 def recipes_for(site: Site, settings: Mapping[str, Any]) -> list[Recipe]:

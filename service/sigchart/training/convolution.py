@@ -15,7 +15,6 @@ from sigchart.training.loop import Tree
 # Up to this width, a whole row of the image goes through one banded matrix.
 _NARROW = 8
 _EPSILON = 1e-5
-_SETTLING_VALUES = 300_000
 
 
 def convolution_layer(size: int, inputs: int, outputs: int, rng: np.random.Generator) -> Tree:
@@ -46,9 +45,10 @@ def normalised_convolution(x: Tensor, layer: Tree, stride: int = 1) -> Tensor:
 
 def settled(forward: Callable[[Tree, Array], Array], weights: Tree, inputs: Array) -> Tree:
     """Fold the statistics of a batch of `inputs` into `weights["convolutions"]`."""
+    # Each marked layer rewrites itself as the batch passes, so the next sees what it will serve.
     layers = [layer | {"settling": True} for layer in weights["convolutions"]]
     weights = weights | {"convolutions": layers}
-    forward(weights, inputs[:: 1 + inputs.size // _SETTLING_VALUES])
+    forward(weights, inputs)
     return weights
 
 

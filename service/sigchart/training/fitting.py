@@ -10,7 +10,7 @@ import numpy as np
 from sigchart.arrays import Array
 from sigchart.card import Card, HeldOutError
 from sigchart.evaluation.metrics import ErrorSummary, errors_m
-from sigchart.features.kernel import fit_kernel
+from sigchart.features.kernel import extent_m, fit_kernel
 from sigchart.features.operators import Tensor, namespace
 from sigchart.inference.model import CARD, CHART, KERNEL, LABELS, POSITION, Model
 from sigchart.measurements import Dataset
@@ -79,8 +79,9 @@ def _chart_graph(data: TrainingData, charting: Charting) -> bytes:
 def _position_files(data: TrainingData, positioning: Positioning) -> dict[str, bytes]:
     graph = data.signals.export(positioning.fixes)
     expected = {"position": positioning.trainer(np.arange(len(data.probe)))}
-    verify(POSITION, graph, data.signals.feeds(data.probe), expected)
     rows = data.labelled
+    slack_m = 1e-4 * extent_m(data.position[rows])
+    verify(POSITION, graph, data.signals.feeds(data.probe), expected, slack_m)
     labels = {
         "id": data.id[rows],
         "position": data.position[rows],

@@ -17,7 +17,6 @@ from sigchart.training.signals import Links
 from sigchart.training.supervised import train_position_network
 
 SCHEDULE = Schedule(steps=5000, batch_size=128, learning_rate=3e-3)
-FURTHER_SCHEDULE = replace(SCHEDULE, steps=2500)
 
 
 def train(data: TrainingData, recipe: Recipe, progress: Progress) -> Trained:

@@ -26,6 +26,7 @@ SCHEDULE = Schedule(steps=2500, batch_size=64, learning_rate=1e-2)
 CONVOLUTIONS = ((3, 1, 16), (5, 16, 32))  # size, input channels, output channels
 POOLED_WIDTH = 6
 HIDDEN = 10
+_SETTLING_VALUES = 300_000  # of inputs, for the statistics of batch normalisation
 _BLOCK_VALUES = 350_000  # of inputs, between reports of progress
 
 
@@ -64,7 +65,8 @@ def train_siamese(
     weights = minimise(
         _loss, weights, batches, schedule, rng, portion(progress, 0, 0.95), block=block
     )
-    serving = settled(embed, weights, sample_rows(values, np.arange(len(values)), rng))
+    sample = sample_rows(values, np.arange(len(values)), rng)
+    serving = settled(embed, weights, sample[:: 1 + sample.size // _SETTLING_VALUES])
 
     def chart(links: Links) -> Tensor:
         return embed(serving, images.of_links(links))
