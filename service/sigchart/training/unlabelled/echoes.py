@@ -1,4 +1,4 @@
-"""What the CIRs add to the gains: features to compare rows by, and each first path's length."""
+"""What each link holds: features to compare rows by, and the length of its first path."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,21 +21,25 @@ BINS_IN_ALL, MIN_BINS, MAX_BINS = 900, 16, 100
 # With more noise than this, as a share of the peak, the peak may itself be noise.
 MAX_NOISE = 1 / 14
 RISE_TAPS = 4  # within which the first path peaks
+# A pulse passes this share of its amplitude about this long before its peak.
 EDGE = 0.6
 EDGE_TAPS = 0.85
 
 
 @dataclass(frozen=True)
 class Echoes:
-    fingerprints: list[Array]  # each (row, station, feature)
+    # (row, station, feature) gain, profile and spread, each with the same say; 0 where not heard.
+    features: Array
     # (row, station) NaN where no path shows. With TDoA timing each row has an unknown offset.
-    length_m: Array | None = None
+    length_m: Array
     tap_m: float = np.nan
 
     @classmethod
     def read(cls, data: TrainingData, progress: Progress) -> Self:
+        heard, gain_db = data.links.heard, data.links.gain_db[..., None]
+        unknown = np.full(heard.shape, np.nan, np.float32)
         if data.signals.input != "cir":
-            return cls([])
+            return cls(_balanced([gain_db], heard), unknown)
         reader = DelayReader.of(data.site, np.asarray(data.probe.cir))
         times, stations = reader.tap_delays, len(data.site.stations)
         tap, span = float(np.median(np.diff(times))), data.signals.horizon_ns or float(times[-1])
@@ -61,11 +65,24 @@ class Echoes:
             }
 
         seen = data.compute(describe, progress=progress)
-        fingerprints = [seen["profile"], seen["spread"]]
+        features = _balanced([gain_db, seen["profile"], seen["spread"]], heard)
         if data.site.tap_delays_ns() is None:
-            return cls(fingerprints)
+            return cls(features, unknown)
         peak_ns = seen["arrival"][..., 0] + tap * (_peak_taps(seen["rise"]) - LEAD_TAPS)
-        return cls(fingerprints, peak_ns * METRES_PER_NS, tap * METRES_PER_NS)
+        return cls(features, peak_ns * METRES_PER_NS, tap * METRES_PER_NS)
+
+
+def _balanced(parts: list[Array], heard: Array) -> Array:
+    """Join (row, station, feature) arrays, each centred and scaled to a mean square norm of 1."""
+    joined = np.concatenate(parts, axis=2, dtype=np.float32)
+    joined[~heard] = 0
+    joined -= joined.sum(axis=0, dtype=np.float64) / np.maximum(heard.sum(axis=0), 1)[:, None]
+    joined[~heard] = 0
+    for part in np.split(
+        joined, np.cumsum([each.shape[2] for each in parts[:-1]], dtype=int), axis=2
+    ):
+        part /= np.sqrt(np.vecdot(part, part).sum() / heard.sum()) + 1e-6
+    return joined
 
 
 def _level(delays: Delays) -> Tensor:

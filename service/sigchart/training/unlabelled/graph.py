@@ -16,9 +16,11 @@ from sigchart.training.unlabelled.likeness import Likeness
 from sigchart.training.unlabelled.timeline import Timeline
 
 PATH_NEIGHBOURS = 20
-SMOOTHING_NEIGHBOURS = 10
+SMOOTHING_NEIGHBOURS = 6
 # Fewer rows need fewer neighbours, or each would reach across the site.
 ROWS_PER_NEIGHBOUR = 25
+# Rows that share fewer of their neighbours look alike by chance, and would be a short cut.
+SHARED = 0.2
 BRIDGES = 4  # from each separate part of the graph
 LANDMARKS = 150
 # Unlikeness levels off with distance, and this power of it is nearer to a length.
@@ -26,7 +28,7 @@ LENGTH_POWER = 1.5
 STRESS_STEPS = 30
 MODES = 100
 DIFFUSION_STEPS = 12
-TIME_WEIGHT = 1.0
+TIME_WEIGHT = 3.0  # of an edge between successive rows, against one between similar rows
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,17 @@ class Graph:
     ) -> Self:
         """The graph whose nodes are `rows`."""
         nodes, count = likeness[rows], len(rows)
-        neighbours = int(np.clip(count // ROWS_PER_NEIGHBOUR, 6, PATH_NEIGHBOURS))
+        neighbours = int(
+            np.clip(count // ROWS_PER_NEIGHBOUR, SMOOTHING_NEIGHBOURS, PATH_NEIGHBOURS)
+        )
         near = nodes.nearest(nodes, min(neighbours, count - 1), np.arange(count))
         rank = np.tile(np.arange(near.shape[1]), count)
         ends = np.stack([np.repeat(np.arange(count), near.shape[1]), near.ravel()])
-        weight = np.float64(rank < neighbours * SMOOTHING_NEIGHBOURS / PATH_NEIGHBOURS)
+        weight = np.float64(rank < SMOOTHING_NEIGHBOURS)
+        joined = _symmetric(ends, np.ones(len(rank)), count)
+        shared = joined[ends[0]].multiply(joined[ends[1]]).sum(axis=1)
+        sound = (shared >= SHARED * neighbours) | (rank < 1)
+        ends, weight = ends[:, sound], weight[sound]
         weights = _symmetric(ends, weight, count)
         if timeline is not None:
             steps = np.stack(timeline.steps(rows))

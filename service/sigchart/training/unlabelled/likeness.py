@@ -4,7 +4,6 @@ Each station's features are turned to the directions that change much across the
 between rows known to be close, and are scaled by that little.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,15 +11,17 @@ import numpy as np
 from scipy.linalg import eigh
 
 from sigchart.arrays import Array
+from sigchart.progress import Progress
 from sigchart.training.unlabelled.timeline import Timeline
 
 COMPONENTS = 16  # per station
 FIT_ROWS = 6000
 CLOSE_ROWS = 6
+ROUNDS = 2  # of finding close rows and learning from them
 BLOCK_ROWS = 500
 # Each pair of rows is taken to share this many more stations, which find them unrelated. Else rows
 # that share one station, and agree there by chance, would be the closest of all.
-DOUBT_STATIONS = 0.1
+DOUBT_STATIONS = 0.2
 PAIR_PACES = 1.0
 SMOOTH_PACES = 0.5
 RIDGE = 1e-3
@@ -35,16 +36,8 @@ class Likeness:
     hearing: Array  # (row, station) float32: `heard`, scaled by how much it tells of the place
 
     @classmethod
-    def plain(cls, fingerprints: Sequence[Array], heard: Array) -> Self:
-        """Give each of the (row, station, feature) arrays the same say."""
-        ends = np.cumsum([each.shape[2] for each in fingerprints])
-        values = np.empty((*heard.shape, ends[-1]), np.float32)
-        for part, given in zip(np.split(values, ends[:-1], axis=2), fingerprints, strict=True):
-            part[:] = given
-            part[~heard] = 0
-            part -= part.sum(axis=0) / np.maximum(heard.sum(axis=0), 1)[:, None]
-            part[~heard] = 0
-            part /= np.sqrt(np.vecdot(part, part).sum() / heard.sum()) + 1e-20
+    def plain(cls, values: Array, heard: Array) -> Self:
+        """From centred (row, station, feature) values that are 0 where not heard."""
         return cls(values, heard, np.zeros(heard.shape, np.float32))
 
     def __len__(self) -> int:
@@ -53,7 +46,9 @@ class Likeness:
     def __getitem__(self, rows: slice | Array) -> Self:
         return type(self)(self.values[rows], self.heard[rows], self.hearing[rows])
 
-    def learned(self, timeline: Timeline | None, rng: np.random.Generator) -> Self:
+    def learned(
+        self, timeline: Timeline | None, rng: np.random.Generator, progress: Progress
+    ) -> Self:
         """Learn from rows that are close in time, or else from those that look closest."""
         if timeline is not None:
             first, second = timeline.pairs(PAIR_PACES)
@@ -61,11 +56,12 @@ class Likeness:
             if len(some) >= len(self) / 4 or len(some) >= FIT_ROWS:
                 return self._whitened(first[some], second[some])._averaged(timeline)
         likeness, rows = self, rng.permutation(len(self))[:FIT_ROWS]
-        for _ in range(2):
+        for done in range(ROUNDS):
+            progress("comparing measurements", done / ROUNDS)
             sample = likeness[rows]
             close = sample.nearest(sample, CLOSE_ROWS + 1)[:, 1:]
             likeness = self._whitened(np.repeat(rows, close.shape[1]), rows[close.ravel()])
-        return likeness if timeline is None else likeness._averaged(timeline)
+        return likeness._filled(rows) if timeline is None else likeness._averaged(timeline)
 
     def nearest(self, among: Self, count: int, groups: Array | None = None) -> Array:
         """(row, count) indices into `among`, nearest first.
@@ -125,6 +121,19 @@ class Likeness:
                 :, 0
             ]
         return type(self)(values, self.heard, hearing)
+
+    def _filled(self, among: Array) -> Self:
+        """Borrow each missing link from the rows, of those in `among`, that look closest."""
+        gaps = np.flatnonzero(~self.heard.all(axis=1))
+        if not gaps.size:
+            return self
+        close = among[self[gaps].nearest(self[among], CLOSE_ROWS + 1)]
+        count = self.heard[close].sum(axis=1)
+        borrowed = sum(self.values[each] for each in close.T) / np.maximum(count, 1)[..., None]
+        values, heard = self.values.copy(), self.heard.copy()
+        values[gaps] = np.where(heard[gaps, :, None], values[gaps], borrowed)
+        heard[gaps] |= count > 0
+        return type(self)(values, heard, self.hearing)
 
     def _averaged(self, timeline: Timeline) -> Self:
         """Fading and dropped links average out along a run."""

@@ -4,27 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 from pydantic import JsonValue
-from scipy.sparse import csr_array
 
 from sigchart.arrays import Array
 from sigchart.progress import Progress, portion, silent
 from sigchart.training.data import TrainingData
-from sigchart.training.unlabelled.anchoring import anchor, known_stations
+from sigchart.training.outline import inside
+from sigchart.training.unlabelled.anchoring import Ranging, anchor, known_stations
 from sigchart.training.unlabelled.echoes import Echoes
 from sigchart.training.unlabelled.graph import Graph
 from sigchart.training.unlabelled.likeness import Likeness
-from sigchart.training.unlabelled.regression import View, regress
+from sigchart.training.unlabelled.nodes import Nodes
+from sigchart.training.unlabelled.regression import regress
 from sigchart.training.unlabelled.timeline import Timeline
+from sigchart.training.unlabelled.views import LABELS_ALONE, guess_charts, views_of
 
 MIN_ROWS = 20
 # Held-out groups that it takes to map a chart to metres, and to check the result.
 MIN_GROUPS = 6
-# Further rows take their views from the nodes that they look like, so time stays linear.
-MAX_NODES = 8000
-NODES_PER_ROW = 5
-# Lengths over which a view's errors may be alike: in units of its own spread, and in paces.
-LENGTHS = (0.06, 0.18, 0.6)
-PACES = (1.0, 4.0, 16.0)
 # The share of the labels-only error that must go for unlabelled rows to be worth using.
 MIN_GAIN = 0.05
 
@@ -59,56 +55,46 @@ def place(
     known, checked = known_stations(data.site, data.links.heard), data.folds.groups >= MIN_GROUPS
     if len(data) < MIN_ROWS or data.labelled.all() or (known is None and not checked):
         return None
-    echoes = Echoes.read(data, portion(progress, 0, 0.15))
-    likeness = Likeness.plain(
-        [data.links.gain_db[..., None], *echoes.fingerprints], data.links.heard
-    )
+    echoes = Echoes.read(data, portion(progress, 0, 0.2))
+    likeness = Likeness.plain(echoes.features, data.links.heard)
     timeline = Timeline.of(data.timestamp, data.device, likeness.values, likeness.heard)
-    likeness = likeness.learned(timeline, rng)
-    progress("joining similar measurements", 0.2)
-    nodes = _nodes(len(data), timeline, rng)
-    graph, spread = Graph.of(likeness, timeline, nodes, rng), _spreading(likeness, nodes)
+    likeness = likeness.learned(timeline, rng, portion(progress, 0.2, 0.35))
+    nodes = Nodes.choose(likeness, timeline, rng, portion(progress, 0.35, 0.4))
+    progress("joining similar measurements", 0.4)
+    graph = Graph.of(likeness, timeline, nodes.rows, rng)
     details: dict[str, JsonValue] = {
         "unlabelled_rows": int(np.sum(~data.labelled)),
         "time_order": timeline is not None,
         "station_evidence": None,
     }
 
-    charts, unknown = {}, np.full_like(data.position, np.nan)
+    charts = {}
+    if guesses is not None and checked:
+        charts = guess_charts(guesses, data.folds.fold, graph, nodes, timeline)
     if known is not None:
-        gain_db = data.gains_db()[nodes]
-        length_m = None if echoes.length_m is None else echoes.length_m[nodes]
-        during = portion(progress, 0.4, 0.8)
-        anchored = anchor(data.site, known, graph, gain_db, length_m, echoes.tap_m, rng, during)
+        links = data.gains_db()[nodes.rows], echoes.length_m[nodes.rows]
+        ranging = Ranging(data.site, known, *links, echoes.tap_m)
+        anchored = anchor(graph, ranging, rng, portion(progress, 0.5, 0.85))
         details["station_evidence"] = anchored.evidence
-        charts = {f"stations {n}": spread @ each for n, each in enumerate(anchored.stages[::-1])}
         if not checked:
-            position, error_m = charts["stations 0"], spread @ anchored.error_m
-            details["expected_error_m"] = round(float(np.mean(error_m)), 2)
-            return _placement(data, position, error_m, unknown, True, details)
-    if guesses is not None:
-        charts = _guess_charts(data, guesses, graph, nodes, spread, timeline) | charts
-    base = next(iter(charts.values()), np.zeros_like(unknown))
-    charts["smooth chart"] = spread @ graph.smoothed(graph.chart, 2)
-    charts["chart"] = spread @ graph.chart
+            position, error_m = nodes.spread @ anchored.position, nodes.spread @ anchored.error_m
+            details["expected_error_m"] = round(float(error_m.mean()), 2)
+            return _placement(data, position, error_m, position * np.nan, True, details)
+        for stiffer, stage in enumerate(reversed(anchored.stages)):
+            charts[f"stations, stiffness {stiffer}"] = nodes.spread @ stage
 
-    modes, roughness = graph.modes()
-    views = _views(charts, spread @ modes, roughness, timeline)
-    accuracy_m, during = np.nan_to_num(data.label_accuracy_m), portion(progress, 0.8, 1)
+    base = next(iter(charts.values()), np.zeros_like(data.position))
     fit = regress(
-        views, data.position - base, data.folds.group, accuracy_m, data.position, rng, during
+        views_of(charts, graph, nodes, timeline), base, data, rng, portion(progress, 0.85, 1)
     )
-    held_out, scored = base + fit.held_out, data.folds.representative(np.flatnonzero(data.labelled))
-    ours_m, helps = _mean_error_m(held_out, data, scored), True
+    ours_m, helps = _mean_error_m(fit.held_out, data), True
     details["held_out_mean_m"] = round(ours_m, 2)
-    details["views_m"] = {name: round(size, 2) for name, size in fit.weights.items()}
+    details["explained_m"] = {name: round(size, 2) for name, size in fit.explained_m.items()}
     if guesses is not None:
-        theirs_m = _mean_error_m(charts["labels alone"], data, scored)
-        details["labels_alone_mean_m"], helps = (
-            round(theirs_m, 2),
-            ours_m < (1 - MIN_GAIN) * theirs_m,
-        )
-    return _placement(data, base + fit.mean, fit.error, held_out, helps, details)
+        theirs_m = _mean_error_m(charts[LABELS_ALONE], data)
+        details["labels_alone_mean_m"] = round(theirs_m, 2)
+        helps = ours_m < (1 - MIN_GAIN) * theirs_m
+    return _placement(data, fit.position, fit.error_m, fit.held_out, helps, details)
 
 
 def _placement(
@@ -119,8 +105,10 @@ def _placement(
     helps: bool,
     details: dict[str, JsonValue],
 ) -> Placement:
+    blocks = np.array_split(position, 1 + len(position) // 1000)
+    within = np.concatenate([inside(block, data.site.outline) for block in blocks])
     return Placement(
-        np.where(data.labelled[:, None], data.position, position),
+        np.where(data.labelled[:, None], data.position, within),
         np.where(data.labelled, 0, error_m),
         np.hypot(*(held_out - data.position).T),
         data.position + np.nan_to_num(position - held_out),
@@ -129,75 +117,6 @@ def _placement(
     )
 
 
-def _mean_error_m(position: Array, data: TrainingData, rows: Array) -> float:
+def _mean_error_m(position: Array, data: TrainingData) -> float:
+    rows = data.folds.representative(np.flatnonzero(data.labelled))
     return float(np.hypot(*(position - data.position)[rows].T).mean())
-
-
-def _nodes(rows: int, timeline: Timeline | None, rng: np.random.Generator) -> Array:
-    """The rising rows that make up the graph; in time order they are evenly spaced."""
-    order = rng.permutation(rows) if timeline is None else timeline.order
-    return np.sort(order[np.linspace(0, rows - 1, min(rows, MAX_NODES)).round().astype(int)])
-
-
-def _spreading(likeness: Likeness, nodes: Array) -> csr_array:
-    """(row, node) gives a node its own value, and another row the mean of the likest nodes."""
-    near = np.empty((len(likeness), NODES_PER_ROW), int)
-    near[nodes] = np.arange(len(nodes))[:, None]
-    if (others := np.setdiff1d(np.arange(len(likeness)), nodes)).size:
-        near[others] = likeness[others].nearest(likeness[nodes], NODES_PER_ROW)
-    starts = np.arange(len(near) + 1) * NODES_PER_ROW
-    return csr_array((np.full(near.size, 1 / NODES_PER_ROW), near.ravel(), starts))
-
-
-def _guess_charts(
-    data: TrainingData,
-    guesses: Array,
-    graph: Graph,
-    nodes: Array,
-    spread: csr_array,
-    timeline: Timeline | None,
-) -> dict[str, Array]:
-    """The guesses, plain and smoothed. A label's entry comes from the model that never saw it."""
-    folds = np.hstack(list(guesses))
-    charts = {
-        "labels, smoothed by likeness": spread @ graph.smoothed(folds[nodes], 1),
-        "labels alone": folds,
-    }
-    if timeline is not None:
-        charts |= {
-            f"labels, smoothed over {n:g} paces": timeline.averaging(n) @ folds for n in (0.5, 2)
-        }
-
-    def unseen(chart: Array) -> Array:
-        chart = chart.reshape(len(data), -1, 2)
-        own = chart[np.arange(len(data)), data.folds.fold]
-        return np.where(data.labelled[:, None], own, chart.mean(axis=1))
-
-    return {name: unseen(chart) for name, chart in charts.items()}
-
-
-def _views(
-    charts: dict[str, Array], modes: Array, roughness: Array, timeline: Timeline | None
-) -> dict[str, View]:
-    """The first chart counts as it is, and each other one by how it differs from the first."""
-    (name, first), *others = ((name, _unit(chart)) for name, chart in charts.items())
-    views = {name: View(first, share=1.0 if name == "smooth chart" else 0.03)}
-    for other, chart in others:
-        difference = chart @ np.linalg.lstsq(chart, first)[0] - first
-        views[other] = View(
-            _unit(difference), share=views[name].share / 30 + 0.03 * (name != "smooth chart")
-        )
-    views["broad modes"] = View(_unit(modes / roughness))
-    views["fine modes"] = View(_unit(modes / np.sqrt(roughness)))
-    for near in dict.fromkeys([name, "smooth chart"]):
-        views |= {f"{near}, within {n:g}": View(_unit(charts[near]), n) for n in LENGTHS}
-    if timeline is not None:
-        clock = timeline.clock_s[:, None]
-        views |= {f"time, within {n:g} paces": View(clock, n * timeline.pace_s) for n in PACES}
-    return views
-
-
-def _unit(points: Array) -> Array:
-    """Centred, and scaled to a mean square norm of 1."""
-    points = points - points.mean(axis=0)
-    return points / (np.sqrt(np.vdot(points, points) / len(points)) + 1e-12)

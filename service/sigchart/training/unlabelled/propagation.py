@@ -83,8 +83,8 @@ class Detours:
         return self._table.take(self._bins(rows, length_m)).sum(axis=1)
 
     def learn(self, length_m: Array) -> None:
-        """Fit the mixtures to (row, station) lengths of straight lines."""
-        bins = self._bins(slice(None), length_m[..., None]).ravel()
+        """Fit the mixtures to (row, station, 1) lengths of straight lines."""
+        bins = self._bins(slice(None), length_m).ravel()
         counts = np.bincount(bins, minlength=self._table.size).reshape(self._table.shape)[:-1]
         for _ in range(20):
             self._weights *= (counts / (self._weights @ self._shapes)) @ self._shapes.T

@@ -6,6 +6,7 @@ decide what to trust. As no view has seen a label, leaving labels out has a clos
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -15,16 +16,26 @@ from scipy.spatial.distance import cdist
 from sigchart.arrays import Array
 from sigchart.features.kernel import cell_of, extent_m
 from sigchart.progress import Progress
+from sigchart.training.calibration import quantile90
+from sigchart.training.data import TrainingData
+from sigchart.training.folds import FOLDS
 
+# The 90% radius of a round Gaussian, in units of its root mean square error.
+RADIUS90_PER_ERROR = 1.52
 # Time is cubic in both: labels that choose the weights, and labels that the process rests on.
 WEIGHING_LABELS = 250
 MAX_LABELS = 1000
+FEW_LABELS = 150
 CELLS_ACROSS = 200
 LABELS_PER_CELL = 3
 BLOCK_ROWS = 1000
 # The logarithm of each weight has a prior this wide. It decides only where labels are very few.
-PRIOR_WIDTH = 3.0
+PRIOR_WIDTH = 2.5
 JITTER = 1e-7
+# A label that misses by this many median misses is left out, and the process is fitted again.
+WRONG_MEDIANS = 6.0
+MAX_WRONG = 0.1  # in each round
+ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -49,64 +60,123 @@ class View:
 
 @dataclass(frozen=True)
 class Regressed:
-    mean: Array  # (row, 2)
+    position: Array  # (row, 2)
     held_out: Array  # (row, 2) without the labels of the row's group; NaN where unlabelled
-    error: Array  # (row,) root mean square, scaled so that it is right for the held-out labels
-    weights: dict[str, float]  # the deviation that each view explains
+    error_m: Array  # (row,) root mean square, scaled so that it is right for the held-out labels
+    explained_m: dict[str, float]  # the size of what each view in use explains
 
 
 def regress(
     views: Mapping[str, View],
-    target: Array,
-    group: Array,
-    accuracy: Array,
-    cells: Array,
+    base: Array,
+    data: TrainingData,
     rng: np.random.Generator,
     progress: Progress,
 ) -> Regressed:
-    """`target` is (row, 2), NaN where unlabelled, and known to within (row,) `accuracy`.
+    """Correct the (row, 2) positions `base` by the labels of `data`."""
+    labelled, group = np.flatnonzero(data.labelled), data.folds.group
+    target, accuracy_m = data.position - base, np.nan_to_num(data.label_accuracy_m)
+    used, wrong = labelled[_spread_out(data.position[labelled], rng)], np.zeros(len(data), bool)
 
-    Labels of one `group` are held out together. `cells` are the rows' labelled positions.
-    """
-    labelled = np.flatnonzero(~np.isnan(target[:, 0]))
-    used = labelled[_spread_out(cells[labelled], rng)]
-    centre = target[used].mean(axis=0)
-    scale = float(np.sqrt(np.square(target[used] - centre).mean())) + 1e-6
-    values, known_noise = (target[used] - centre) / scale, np.square(accuracy[used] / scale) / 2
-    some = slice(WEIGHING_LABELS)
-    *weights, noise = _weigh(list(views.values()), used[some], values[some], known_noise[some])
-    terms = [(w, view) for w, view in zip(weights, views.values(), strict=True) if w > noise / 100]
+    def fitted(weighing: Array) -> _Process:
+        progress("weighing the evidence", 0)
+        return _Process.fit(
+            views, used[~wrong[used]], weighing[~wrong[weighing]], target, accuracy_m
+        )
 
-    def kernel(rows: Array) -> Array:
-        return sum((w * view(rows, used) for w, view in terms), np.ones((len(rows), len(used))))
+    process = fitted(used)
+    for _ in range(ROUNDS):
+        if not (found := process.wrong_labels()).size:
+            break
+        wrong[found] = True
+        process = fitted(used)
 
-    inverse = _invert(kernel(used) + np.diag(noise + known_noise))[0]
-    pull = inverse @ values
-    mean, variance = np.empty_like(target), np.empty(len(target))
-    held_out, held_out_variance = np.full_like(target, np.nan), np.full(len(target), np.nan)
+    position, held_out = np.empty((2, len(data), 2))
+    variance, doubt = np.empty((2, len(data)))
     by_group = np.argsort(group, kind="stable")
-    for start in range(0, len(target), BLOCK_ROWS):
-        progress("placing unlabelled rows", start / len(target))
+    for start in range(0, len(data), BLOCK_ROWS):
+        progress("placing unlabelled rows", start / len(data))
         rows = by_group[start : start + BLOCK_ROWS]
-        covariance = kernel(rows)
-        influence = covariance @ inverse
-        prior = 1 + noise + sum(w * view.variance(rows) for w, view in terms)
-        mean[rows] = covariance @ pull
-        variance[rows] = np.maximum(prior - np.vecdot(influence, covariance), noise)
-        for each in np.unique(group[rows][group[rows] >= 0]):
-            own, left_out = group[rows] == each, np.flatnonzero(group[used] == each)
-            lost = influence[own][:, left_out]
-            undone = np.linalg.solve(inverse[np.ix_(left_out, left_out)], lost.T).T
-            held_out[rows[own]] = mean[rows[own]] - undone @ pull[left_out]
-            held_out_variance[rows[own]] = variance[rows[own]] + np.vecdot(undone, lost)
+        position[rows], variance[rows], held_out[rows], doubt[rows] = process.predict(rows, group)
+    if len(used) <= FEW_LABELS:
+        # The weights would learn so few labels by heart, so they too must do without them.
+        for fold in range(FOLDS):
+            rows = labelled[group[labelled] % FOLDS == fold]
+            held_out[rows], doubt[rows] = fitted(np.setdiff1d(used, rows)).predict(rows, group)[2:]
 
-    held_out = held_out * scale + centre
-    misses = np.square(held_out - target)[labelled].sum(axis=1) / held_out_variance[labelled]
-    explained = {
-        name: float(np.sqrt(2 * weight * view.variance(used).mean()) * scale)
-        for (name, view), weight in zip(views.items(), weights, strict=True)
-    }
-    return Regressed(mean * scale + centre, held_out, np.sqrt(variance * misses.mean()), explained)
+    fair = data.labelled & ~wrong
+    misses = np.hypot(*(held_out - target)[fair].T) / np.sqrt(doubt[fair])
+    error_m = np.sqrt(variance) * quantile90(misses) / RADIUS90_PER_ERROR
+    return Regressed(base + position, base + held_out, error_m, process.explained_m())
+
+
+@dataclass(frozen=True)
+class _Process:
+    """Variances are in units of `scale_m` squared."""
+
+    terms: dict[str, tuple[float, View]]
+    noise: float
+    used: Array  # rows
+    centre: Array
+    scale_m: float
+    inverse: Array  # (used, used) of the covariance
+    pull: Array  # (used, 2)
+
+    @classmethod
+    def fit(
+        cls,
+        views: Mapping[str, View],
+        used: Array,
+        weighing: Array,
+        target: Array,
+        accuracy_m: Array,
+    ) -> Self:
+        """Rest on the rows `used`, with the weights that the first rows of `weighing` choose."""
+        weighing = weighing[:WEIGHING_LABELS]
+        centre = target[weighing].mean(axis=0)
+        scale_m = float(np.sqrt(np.square(target[weighing] - centre).mean())) + 1e-6
+        values, known = (target - centre) / scale_m, np.square(accuracy_m / scale_m) / 2
+        *weights, noise = _weigh(list(views.values()), weighing, values[weighing], known[weighing])
+        terms = {
+            name: (weight, view)
+            for (name, view), weight in zip(views.items(), weights, strict=True)
+            if weight > noise / 100
+        }
+        inverse = _invert(_covariance(terms, used, used) + np.diag(noise + known[used]))[0]
+        return cls(terms, noise, used, centre, scale_m, inverse, inverse @ values[used])
+
+    def wrong_labels(self) -> Array:
+        """The rows whose labels lie far from where all the others put them."""
+        misfit = np.hypot(*self.pull.T) / np.sqrt(np.diag(self.inverse))
+        worst = np.argsort(-misfit)[: int(MAX_WRONG * len(misfit))]
+        return self.used[worst[misfit[worst] > WRONG_MEDIANS * np.median(misfit)]]
+
+    def predict(self, rows: Array, group: Array) -> tuple[Array, Array, Array, Array]:
+        """Mean and variance at `rows`, and both again without each row's own `group` of labels."""
+        covariance = _covariance(self.terms, rows, self.used)
+        influence, mean = covariance @ self.inverse, covariance @ self.pull
+        prior = 1 + self.noise + sum(w * view.variance(rows) for w, view in self.terms.values())
+        variance = np.maximum(prior - np.vecdot(influence, covariance), self.noise)
+        without, doubt = np.full_like(mean, np.nan), np.full_like(variance, np.nan)
+        for each in np.unique(group[rows][group[rows] >= 0]):
+            own, left_out = group[rows] == each, np.flatnonzero(group[self.used] == each)
+            lost = influence[np.ix_(own, left_out)]
+            undone = np.linalg.solve(self.inverse[np.ix_(left_out, left_out)], lost.T).T
+            without[own] = mean[own] - undone @ self.pull[left_out]
+            doubt[own] = variance[own] + np.vecdot(undone, lost)
+        mean, without = (each * self.scale_m + self.centre for each in (mean, without))
+        return mean, variance, without, doubt
+
+    def explained_m(self) -> dict[str, float]:
+        return {
+            name: float(np.sqrt(2 * weight * view.variance(self.used).mean()) * self.scale_m)
+            for name, (weight, view) in self.terms.items()
+        }
+
+
+def _covariance(terms: Mapping[str, tuple[float, View]], first: Array, second: Array) -> Array:
+    constant = np.ones((len(first), len(second)))
+    return sum((weight * view(first, second) for weight, view in terms.values()), constant)
 
 
 def _spread_out(position: Array, rng: np.random.Generator) -> Array:
