@@ -5,7 +5,7 @@ WORKDIR /source
 COPY pyproject.toml uv.lock README.md LICENSE ./
 COPY migrations migrations
 COPY service service
-RUN UV_PROJECT_ENVIRONMENT=/opt/sigchart uv sync --frozen --no-dev --no-editable --extra signatures --compile-bytecode
+RUN UV_PROJECT_ENVIRONMENT=/opt/sigchart uv sync --frozen --no-dev --no-editable --extra signatures
 
 FROM python:3.11-slim-bookworm
 RUN useradd --create-home --uid 10001 sigchart && install -d -o sigchart -m 700 /data

@@ -19,6 +19,16 @@ settings.register_profile("quick", derandomize=True, deadline=None, database=Non
 settings.load_profile("quick")
 
 
+def pytest_configure(config):
+    # Many tests start processes and train alike; these let them share what Python and JAX compile.
+    cache = config.cache.mkdir("compiled")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(cache)
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    # Tests run side by side, where spinning BLAS threads only get in each other's way.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
 @pytest.fixture(scope="session")
 def require():
     """`require(present, reason)` skips a test whose part is missing, or fails it in CI."""

@@ -56,7 +56,7 @@ class Process:
                 env=self.environment,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                process_group=0,
             )
         return self
 

@@ -248,6 +248,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("site_id", name=op.f("pk_monitors")),
     )
     op.create_table(
+        "retention",
+        sa.Column("site_id", Id, nullable=False),
+        sa.Column("unlabelled_days", sa.Double(), nullable=True),
+        sa.Column("fixes_days", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["site_id"], ["sites.id"], name=op.f("fk_retention_site_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("site_id", name=op.f("pk_retention")),
+    )
+    op.create_table(
         "snapshots",
         sa.Column("id", Id, nullable=False),
         sa.Column("site_id", Id, nullable=False),

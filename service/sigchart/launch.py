@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 
-from sigchart.api import server
+from sigchart.api import observation, server
 from sigchart.errors import Conflict
 from sigchart.logs import configure_logging
 from sigchart.settings import Settings
@@ -37,6 +37,7 @@ def serve(
     settings: Settings, host: str, port: int, processes: int = 1, worker: bool = True
 ) -> None:
     """Serve until interrupted."""
+    observation.count_together(settings, host, port)
     # uvicorn passes the signal on once it has drained; exiting by exception stops the worker too.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with embedded_worker(settings) if worker else nullcontext():

@@ -23,6 +23,7 @@ class Settings(BaseSettings):
     max_import_mb: int = Field(16_384, ge=1)
     model_cache_mb: int = Field(512, ge=1)
     worker_timeout_s: float = Field(15, ge=1)
+    max_fix_age_s: float = Field(30, gt=0)
     webhook_hosts: Annotated[tuple[str, ...], NoDecode] = ()
 
     url: str | None = None

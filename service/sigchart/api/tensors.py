@@ -43,10 +43,12 @@ async def with_measurements(
     *,
     stores: bool = False,
     decode: Decode | None = None,
+    parsed: bool = False,
 ) -> T:
     """Decode the body and run `work` on it. `stores` says that `work` always writes.
 
-    `decode` replaces the usual tensor formats. It must be picklable, and must not inflate.
+    `decode` replaces the usual tensor formats. It must not inflate, and must be picklable unless
+    `parsed` says that it only takes views of the body.
     """
     body = await call.read(call.max_body_bytes)
     content_type = call.headers.get("content-type", "")
@@ -65,7 +67,8 @@ async def with_measurements(
         if batch is not None:
             return work(ready, batch)
         read = partial(decode, body, ready.site.definition)
-        return work(ready, read() if small or is_npy or is_zip else call.capacity.parser.run(read))
+        quick = small or is_npy or is_zip or parsed
+        return work(ready, read() if quick else call.capacity.parser.run(read))
 
     threads = call.capacity.storing if stores else call.capacity.computing
     return await to_thread.run_sync(in_thread, limiter=threads)

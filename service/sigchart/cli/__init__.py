@@ -50,6 +50,7 @@ class _Command(click.Group):
         serving.demo,
         serving.serve,
         serving.worker,
+        serving.backup,
         sites.import_file,
         sites.export,
         sites.sites,

@@ -1,6 +1,10 @@
 """Commands that run the service."""
 
+from pathlib import Path
+
 import click
+
+from sigchart.cli.arguments import OUTPUT_FILE
 
 PORT = click.option("--port", type=click.IntRange(1, 65535), default=8000, show_default=True)
 
@@ -36,3 +40,15 @@ def worker() -> None:
     from sigchart.worker.main import work
 
     work(Settings.from_environment())
+
+
+@click.command()
+@click.option("--out", type=OUTPUT_FILE, required=True, help="The SQLite file to write.")
+def backup(out: Path) -> None:
+    """Copy this machine's whole SQLite database, also while it is being served."""
+    from sigchart.settings import Settings
+    from sigchart.workflows.exporting import back_up
+    from sigchart.workflows.service import standalone
+
+    standalone(Settings.from_environment(), back_up, out)
+    click.echo(f"Wrote {out}")

@@ -5,11 +5,12 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from sigchart.errors import InvalidInput, Unavailable
+from sigchart.errors import InvalidInput, NotFound, Unavailable
 from sigchart.settings import Settings
 
 WRITE_WAIT_S = 20
@@ -62,6 +63,15 @@ class Database:
         finally:
             if self.is_sqlite:
                 self._writer.release()
+
+    def copy_to(self, path: Path) -> None:
+        """Write one moment of a SQLite database to an empty file, while others go on writing."""
+        if not self.is_sqlite:
+            raise InvalidInput("back PostgreSQL up with `pg_dump --format=custom`")
+        if not Path(str(self.url.database)).is_file():
+            raise NotFound(f"there is no database at {self.url.database}")
+        with self._connect() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
 
     def close(self) -> None:
         self._engine.dispose()

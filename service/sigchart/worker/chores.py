@@ -6,13 +6,15 @@ import time
 from collections.abc import Callable
 
 from sigchart.errors import Unavailable
-from sigchart.workflows import alarms, deliveries, reports, retention
+from sigchart.workflows import alarms, deliveries, metrics, reports, retention
 from sigchart.workflows.service import Service
 
 # Each chore with its pause in seconds.
 CHORES: list[tuple[Callable[[Service], object], float]] = [
     (deliveries.deliver, 0.2),
     (reports.close_overdue, 0.2),
+    (deliveries.trim, 5),
+    (metrics.hand_over, 1),
     (alarms.review, 1),
     (retention.enforce, 60),
 ]

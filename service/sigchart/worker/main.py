@@ -15,7 +15,7 @@ from sigchart.logs import configure_logging
 from sigchart.processes import follow_parent
 from sigchart.settings import Settings
 from sigchart.worker.chores import CHORES, repeat
-from sigchart.workflows import station_health
+from sigchart.workflows import metrics, station_health
 from sigchart.workflows.service import Service
 from sigchart.workflows.startup import prepare
 
@@ -35,6 +35,7 @@ def work(settings: Settings) -> NoReturn:
     service = Service(settings)
     prepare(service, make_admin_key=False)
     station_health.watch(service)
+    metrics.watch(service)
     queue = JobQueue(service)
     repeat(queue.dispatch, _DISPATCH_EVERY_S)
     repeat(queue.take_over, settings.worker_timeout_s / _BEATS_PER_TIMEOUT)

@@ -17,7 +17,7 @@ from sigchart.schemas.measurements import Imported, Measurement, MeasurementQuer
 from sigchart.storage import measurements, sites
 from sigchart.storage.schema import Row
 from sigchart.storage.sites import StoredSite
-from sigchart.workflows import locating, tracking
+from sigchart.workflows import counts, locating, tracking
 from sigchart.workflows.keys import require_role
 from sigchart.workflows.service import Service, Serving
 
@@ -31,6 +31,7 @@ def upload(service: Service, serving: Serving, batch: Measurements, *, locate: b
     with service.database.write() as connection:
         fixes = None if raw is None else tracking.record(connection, site, batch, raw)
         uploaded = store(connection, site, batch)
+    service.counts.add(counts.INGESTED, site.name, amount=uploaded.added)
     if fixes is None or model is None:
         return uploaded
     located = [Fix(**fields) for fields in fix_fields(fixes, model.station_names)]

@@ -14,6 +14,7 @@ from sigchart.settings import MB, Settings
 from sigchart.storage import Database, keys, models, sites
 from sigchart.storage.sites import StoredSite
 from sigchart.workflows.caches import LoadedModels, Recent
+from sigchart.workflows.counts import Counts
 
 _HEAVY_WAIT_S = 20
 
@@ -42,6 +43,7 @@ class Service:
         self.sites = Recent(self._read_site)
         # Told of every fix made here. They run within the request, so they must be quick.
         self.observers: list[Callable[[Serving, Measurements, Fixes], None]] = []
+        self.counts = Counts()
         self._heavy = threading.Lock()
         self._models = LoadedModels(settings.model_cache_mb * MB)
 

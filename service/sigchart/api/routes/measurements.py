@@ -20,7 +20,7 @@ from sigchart.formats.bodies import NPZ
 from sigchart.schemas.common import Page, SiteName
 from sigchart.schemas.measurements import Imported, Measurement, MeasurementQuery, Uploaded
 from sigchart.settings import MB, Settings
-from sigchart.workflows import collecting, exporting
+from sigchart.workflows import collecting, counts, exporting
 from sigchart.workflows.service import standalone
 
 router = guard.router("measurements")
@@ -63,6 +63,7 @@ async def import_file(
         work = partial(standalone, settings, collecting.import_file, call.key, site, path, options)
         imported = await call.capacity.bulk.wait_for(work)
     call.service.sites.forget()
+    call.service.counts.add(counts.INGESTED, site, amount=imported.added)
     return imported
 
 

@@ -1,0 +1,59 @@
+"""Each station's lasting offset from the model, apart from what the devices and places add."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sigchart.arrays import Array
+
+MIN_PLACES = 10
+_MIN_STATIONS = 3
+# Errors are cut off at this many median deviations, since fading has long tails.
+_OUTLIER = 3.0
+_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Offsets:
+    """(station,) arrays, NaN where a station was heard from too few places."""
+
+    size: Array
+    standard_error: Array
+
+    @classmethod
+    def of(cls, errors: Array, place: Array) -> Self:
+        """From (sample, station) errors, NaN where unknown, and (sample,) places numbered from 0.
+
+        A place counts once, however long a device stays: the model's own error there is constant.
+        """
+        usable = (~np.isnan(errors)).sum(axis=1) >= _MIN_STATIONS
+        if not usable.any():
+            return cls(*np.full((2, errors.shape[1]), np.nan))
+        errors, at_place = errors[usable], place[usable] == np.arange(place.max() + 1)[:, None]
+        known = ~np.isnan(errors)
+        # What all stations share is the device's transmit power or clock.
+        size = np.zeros(errors.shape[1])
+        for _ in range(_ROUNDS):
+            own = errors - _median(errors - size, axis=1)[:, None]
+            size = _median(own, axis=0)
+        limit = _OUTLIER * _median(np.abs(own - size).ravel(), axis=0)
+        rest = np.where(known, np.clip(own - size, -limit, limit), 0)
+        rest -= known * (rest.sum(axis=1) / known.sum(axis=1))[:, None]
+
+        counts = at_place @ known.astype(float)
+        means, places = at_place @ rest / np.maximum(counts, 1), (counts > 0).sum(axis=0)
+        places = np.where(places >= MIN_PLACES, places, np.nan)
+        shift = means.sum(axis=0) / places
+        variance = ((counts > 0) * (means - shift) ** 2).sum(axis=0) / (places - 1)
+        # A station's own spread, from a few places, may be small by chance.
+        variance = np.maximum(variance, _median(variance, axis=0))
+        size = size + shift
+        return cls(size - _median(size, axis=0), np.sqrt(variance / places))
+
+
+def _median(values: Array, axis: int) -> Array:
+    """As `np.nanmedian`, which is far slower on small arrays and warns of empty slices."""
+    ordered, count = np.sort(values, axis), (~np.isnan(values)).sum(axis, keepdims=True)
+    low, high = (np.take_along_axis(ordered, at, axis) for at in ((count - 1) // 2, count // 2))
+    return ((low + high) / 2).squeeze(axis)

@@ -1,0 +1,78 @@
+"""The causal filter."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sigchart import Fixes, Site, Station
+from sigchart.errors import InvalidInput
+from sigchart.inference.tracking import Tracker, track
+
+SITE = Site(stations=(Station(name="a"),))
+RADIUS_PER_SIGMA = 2.146
+
+
+def noisy(truth, sigma_m, rng):
+    rows, radius = len(truth), RADIUS_PER_SIGMA * sigma_m
+    return Fixes(
+        position=truth + rng.normal(0, sigma_m, truth.shape),
+        radius90_m=np.full(rows, radius),
+        ellipse90=np.tile([radius, radius, 0.0], (rows, 1)),
+        stations_used=np.ones((rows, 1), bool),
+        refusal=np.zeros(rows, int),
+    )
+
+
+def errors(fixes, truth):
+    return np.linalg.norm(fixes.position - truth, axis=1)
+
+
+@pytest.mark.parametrize(
+    ("speed_m_s", "sigma_m", "at_most"),
+    [(0, 1, 0.5), (0.5, 1.5, 0.6), (1.5, 0.3, 0.85), (15, 0.3, 1.05)],
+)
+def test_every_pace_gains_or_is_left_alone(speed_m_s, sigma_m, at_most, rng):
+    times = np.arange(400) / 4
+    turn = speed_m_s * times / 30
+    truth = 30 * np.c_[np.cos(turn), np.sin(turn)]
+    raw = noisy(truth, sigma_m, rng)
+    tracked = track(raw, times, np.full(400, ""), SITE)
+    assert errors(tracked, truth).mean() < at_most * errors(raw, truth).mean()
+    assert np.mean(errors(tracked, truth) <= tracked.radius90_m) > 0.85
+
+
+@given(seed=st.integers(0, 1000), cut=st.integers(1, 39))
+def test_a_fix_depends_only_on_its_own_devices_past(seed, cut):
+    rng = np.random.default_rng(seed)
+    raw = noisy(rng.normal(0, 0.5, (40, 2)).cumsum(0), 1, rng)
+    times, devices = rng.exponential(5, 40).cumsum(), rng.choice(["a", "b"], 40)
+    whole = track(raw, times, devices, SITE)
+
+    rows = rng.permutation(np.flatnonzero(devices[:cut] == devices[0]))
+    part = Fixes(*(column[rows] for column in vars(raw).values()))
+    alone = track(part, times[rows], devices[rows], SITE)
+    np.testing.assert_allclose(alone.position, whole.position[rows])
+    assert np.isfinite(whole.ellipse90).all()
+
+
+def test_refusals_stay_and_fixes_keep_inside_the_outline(rng):
+    site = SITE.model_copy(update={"outline": ((0, 0), (10, 0), (10, 10), (0, 10))})
+    times = np.arange(30.0)
+    raw = noisy(np.c_[np.minimum(times, 10), np.full(30, 5)], 0.5, rng)
+    raw.position.clip(0, 10, out=raw.position)
+    raw.position[4], raw.refusal[4] = np.nan, 3
+    tracked = track(raw, times, np.full(30, ""), site)
+    assert np.isnan(tracked.position[:, 0]).tolist() == (times == 4).tolist()
+    assert np.nanmax(tracked.position) <= 10
+
+
+def test_tracking_needs_times(rng):
+    with pytest.raises(InvalidInput, match="sample 1 has none"):
+        track(noisy(np.zeros((2, 2)), 1, rng), np.array([0, np.nan]), np.full(2, ""), SITE)
+
+
+def test_a_state_of_another_design_is_not_misread():
+    state = Tracker.start(3.0, np.array([1.0, 2]), np.eye(2)).to_bytes()
+    assert Tracker.from_bytes(state).to_bytes() == state
+    assert Tracker.from_bytes(state[:-8]) is None
