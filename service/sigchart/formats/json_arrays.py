@@ -23,7 +23,8 @@ _TIME_KEYS = ("timestamp", "label_time")
 
 def json_arrays(body: bytes, keys: Collection[str], max_bytes: int) -> dict[str, Array]:
     """Parse an object with some of these keys. A null stands for NaN in every value below it."""
-    if len(body) > MAX_JSON_ITEMS and sum(map(body.count, (b",", b"[", b":"))) > MAX_JSON_ITEMS:
+    marks = (b",", b"[", b"{", b":")
+    if len(body) > MAX_JSON_ITEMS and sum(map(body.count, marks)) > MAX_JSON_ITEMS:
         raise TooLarge(
             f"a JSON body may hold {MAX_JSON_ITEMS:,} numbers and lists; send application/x-npy"
         )
