@@ -23,21 +23,21 @@ class Offsets:
 
     @classmethod
     def of(cls, errors: Array, place: Array) -> Self:
-        """From (sample, station) errors, NaN where unknown, and (sample,) places numbered from 0.
+        """From (sample, station) errors, NaN where unknown, and (sample,) places.
 
         A place counts once, however long a device stays: the model's own error there is constant.
         """
         usable = (~np.isnan(errors)).sum(axis=1) >= _MIN_STATIONS
         if not usable.any():
             return cls(*np.full((2, errors.shape[1]), np.nan))
-        errors, at_place = errors[usable], place[usable] == np.arange(place.max() + 1)[:, None]
+        errors, at_place = errors[usable], place[usable] == np.unique(place)[:, None]
         known = ~np.isnan(errors)
         # What all stations share is the device's transmit power or clock.
         size = np.zeros(errors.shape[1])
         for _ in range(_ROUNDS):
-            own = errors - _median(errors - size, axis=1)[:, None]
-            size = _median(own, axis=0)
-        limit = _OUTLIER * _median(np.abs(own - size).ravel(), axis=0)
+            own = errors - median(errors - size, axis=1)[:, None]
+            size = median(own, axis=0)
+        limit = _OUTLIER * median(np.abs(own - size).ravel(), axis=0)
         rest = np.where(known, np.clip(own - size, -limit, limit), 0)
         rest -= known * (rest.sum(axis=1) / known.sum(axis=1))[:, None]
 
@@ -47,12 +47,12 @@ class Offsets:
         shift = means.sum(axis=0) / places
         variance = ((counts > 0) * (means - shift) ** 2).sum(axis=0) / (places - 1)
         # A station's own spread, from a few places, may be small by chance.
-        variance = np.maximum(variance, _median(variance, axis=0))
+        variance = np.maximum(variance, median(variance, axis=0))
         size = size + shift
-        return cls(size - _median(size, axis=0), np.sqrt(variance / places))
+        return cls(size - median(size, axis=0), np.sqrt(variance / places))
 
 
-def _median(values: Array, axis: int) -> Array:
+def median(values: Array, axis: int) -> Array:
     """As `np.nanmedian`, which is far slower on small arrays and warns of empty slices."""
     ordered, count = np.sort(values, axis), (~np.isnan(values)).sum(axis, keepdims=True)
     low, high = (np.take_along_axis(ordered, at, axis) for at in ((count - 1) // 2, count // 2))

@@ -1,77 +1,36 @@
 """What snapshots say about each station, set against what the model expects at their fixes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from sigchart.arrays import Array
-from sigchart.features.signature import path_times
-from sigchart.inference.model import Model
+from sigchart.features.delay import DelayReader
+from sigchart.inference.model import LABELS, Model
+from sigchart.inference.references import References
 from sigchart.measurements import Measurements
 from sigchart.site import Site
 
-# A station is due where this many of the nearest labelled measurements heard it.
-_NEIGHBOURS, _NEEDED = 5, 4
-_EVERYWHERE_SHARE = 0.99
-_EVERYWHERE_LABELS = 50
-
-
-class Coverage:
-    """Where each station is in range. The model's gains cannot say: it learnt only heard ones."""
-
-    def __init__(self, position: Array, heard: Array) -> None:
-        """From labelled measurements: (label, 2) metres and (label, station) bool."""
-        self._heard = heard
-        self._tree = KDTree(position) if len(position) >= _NEIGHBOURS else None
-        enough = max(_EVERYWHERE_SHARE * len(heard), _EVERYWHERE_LABELS)
-        self.everywhere: Array = heard.sum(axis=0) >= enough
-
-    def due(self, position: Array, heard: Array, expected_db: Array) -> Array:
-        """(sample, station) whether the station should have heard a device at each fix."""
-        if self._tree is None:
-            return expected_db >= np.where(heard, expected_db, np.inf).min(axis=1, keepdims=True)
-        near = self._tree.query(position, _NEIGHBOURS)[1]
-        return self._heard[near].sum(axis=1) >= _NEEDED
+_LEAST_PLACE_M = 1.5
+_LEAST_DRIFT_DB = {"cir": 3.0, "path_gain_db": 1.5}  # fixes from gains alone absorb half of one
+_LEAST_DRIFT_TAPS = 2.2
+_LEAST_DRIFT_NS = (10.0, 18.0)
 
 
 @dataclass(frozen=True)
 class Evidence:
     """Arrays are (sample, station) unless noted. What is unknown is NaN."""
 
-    position: Array  # (sample, 2) the fix
+    place: Array  # (sample,) int64 the square of the floor that the fix is in; 0 without a fix
     gain_db: Array  # as received
     mark: Array  # uint32; equal where a link's values are equal, and 0 where it is absent
-    due: Array  # bool
+    due: Array  # bool: whether it should have been heard
     gain_error_db: Array  # with the device's own transmit power still in it
-    delay_error_ns: Array  # of the mean delay, with the device's own clock still in it
-
-    @classmethod
-    def of(
-        cls, batch: Measurements, position: Array, model: Model | None, coverage: Coverage
-    ) -> Self:
-        """`batch` has named stations, and `position` is its fixes by `model`."""
-        gain_db = batch.gains_db()
-        heard = ~np.isnan(gain_db)
-        due = np.broadcast_to(coverage.everywhere, heard.shape).copy()
-        gain_error, delay_error = np.full((2, *heard.shape), np.nan, np.float32)
-        fixed = ~np.isnan(position[:, 0])
-        if model and fixed.any():
-            expected_db, expected_ns = _expected(model, position[fixed], batch.stations or ())
-            due[fixed] |= coverage.due(position[fixed], heard[fixed], expected_db)
-            received_db = gain_db
-            if batch.cir is not None and model.card.input == "cir":
-                received_db, delay_ns = _moments(batch, model.card.site)
-                delay_error[fixed] = delay_ns[fixed] - expected_ns
-            gain_error[fixed] = received_db[fixed] - expected_db
-        values = gain_db[..., None] if batch.cir is None else batch.cir
-        words = np.ascontiguousarray(values).view(np.uint32)
-        mark = np.where(heard, np.maximum(words.sum(axis=-1, dtype=np.uint32), 1), 0)
-        return cls(position, gain_db, mark, due, gain_error, delay_error)
+    delay_error_ns: Array  # of the first path, with the device's own clock still in it
 
     def __len__(self) -> int:
-        return len(self.position)
+        return len(self.place)
 
     def __getitem__(self, rows: slice | Array) -> Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
@@ -81,31 +40,68 @@ class Evidence:
         return type(self)(*map(np.concatenate, columns))
 
 
-def _expected(model: Model, position: Array, stations: tuple[str, ...]) -> tuple[Array, Array]:
-    """Gains in dB and mean delays in ns; NaN for a station that the model does not know."""
-    signals, delays = model.expected_signals(position), model.card.site.tap_delays_ns()
-    gain_db = signals["path_gain_db"]
-    span_ns = np.nan if delays is None else delays[-1] + delays[1]
-    if model.card.uses_first_tap_delay:
-        span_ns = model.card.horizon_ns or np.nan
-    # The first signature feature is a half, less the mean delay as a share of the time axis.
-    first = signals["signatures"][..., 0] if "signatures" in signals else gain_db * np.nan
-    place = {name: at for at, name in enumerate(model.station_names)}
-    source = np.array([place.get(name, -1) for name in stations])
-    gain_db, delay_ns = np.where(
-        source < 0, np.nan, np.stack([gain_db, (0.5 - first) * span_ns])[..., source]
-    )
-    return gain_db, delay_ns
+class Expectations:
+    """What a model expects of the stations in service. Of others than its own, it knows nothing."""
 
+    def __init__(self, site: Site, model: Model | None) -> None:
+        self.stations = stations = site.station_names
+        # Complex taps hold noise, so they never repeat by chance. Whole-dB gains often do.
+        self.noisy = site.taps is not None and site.values == "complex"
+        self._model = model if model and model.locates else None
+        self._references = self._model and References.from_arrays(self._model.arrays(LABELS))
+        known = self._model.station_names if self._model else ()
+        self._ours = np.flatnonzero([name in known for name in stations])
+        self._theirs = [known.index(stations[at]) for at in self._ours]
+        self.everywhere = np.zeros(len(stations), bool)
+        # The model's own errors are alike over about the distance between its labels.
+        self._place_m = _LEAST_PLACE_M
+        if self._references:
+            self.everywhere[self._ours] = self._references.everywhere[self._theirs]
+            self._place_m = max(self._references.spacing_m, _LEAST_PLACE_M)
+        self._tap_delays = model and model.card.site.tap_delays_ns()
+        tap_ns = 0 if self._tap_delays is None else self._tap_delays[1]
+        self.least_drift_ns = float(np.clip(_LEAST_DRIFT_TAPS * tap_ns, *_LEAST_DRIFT_NS))
+        self.least_drift_db = _LEAST_DRIFT_DB[model.card.input if model else "cir"]
 
-def _moments(batch: Measurements, site: Site) -> tuple[Array, Array]:
-    """Each link's energy in dB and mean delay in ns, as the model's signatures count them."""
-    parts, delays = np.ascontiguousarray(batch.cir).view(np.float32), site.tap_delays_ns()
-    corners = path_times(parts.shape[-1] // 2, delays)
-    middles = ((corners[1:] + corners[:-1]) / 2).repeat(2)
-    weights = np.stack([np.ones_like(middles), middles], axis=1, dtype=np.float32)
-    energy, moment = np.moveaxis(np.square(parts) @ weights, -1, 0)
-    energy = np.where(energy > 0, energy, np.nan)
-    delay_ns = moment / energy * (np.nan if delays is None else delays[-1] + delays[1])
-    start_ns = 0 if batch.first_tap_delay_ns is None else batch.first_tap_delay_ns
-    return 10 * np.log10(energy), delay_ns + start_ns
+    def evidence(self, batch: Measurements, position: Array) -> Evidence:
+        """`batch` is over `stations`, and `position` is its fixes by the model, or NaN."""
+        gain_db = batch.gains_db()
+        words = np.ascontiguousarray(gain_db[..., None] if batch.cir is None else batch.cir)
+        mark = np.maximum(words.view(np.uint32).sum(axis=-1, dtype=np.uint32), 1)
+        x, y = np.floor(np.nan_to_num(position) / self._place_m).astype(np.int64).T
+        fixed = ~np.isnan(position[:, 0])
+        found = Evidence(
+            np.where(fixed, (x << 32) + 2 * y + 1, 0),
+            gain_db,
+            mark * ~np.isnan(gain_db),
+            np.tile(self.everywhere, (len(batch), 1)),
+            *np.full((2, *gain_db.shape), np.nan, np.float32),
+        )
+        if self._model and fixed.any():
+            self._compare(self._model, batch, position[fixed], np.ix_(fixed, self._ours), found)
+        return found
+
+    def _compare(
+        self,
+        model: Model,
+        batch: Measurements,
+        position: Array,
+        links: tuple[Array, ...],
+        found: Evidence,
+    ) -> None:
+        """Fill in what can be said of the `links` of known stations in samples with a fix."""
+        from_cir = model.card.input == "cir"
+        gain_db = (replace(batch, path_gain_db=None) if from_cir else batch).gains_db()[links]
+        expected_db = model.expected_signals(position)["path_gain_db"]
+        found.gain_error_db[links] = gain_db - expected_db[:, self._theirs]
+        if not self._references:
+            return
+        own_clocks = model.card.site.timing == "tdoa"
+        due, expected_ns = self._references.expected(position, own_clocks=own_clocks)
+        found.due[links] |= due[:, self._theirs]
+        if from_cir and self._tap_delays is not None:
+            read = DelayReader(self._tap_delays.astype(np.float32), float(self._references.taper))
+            parts = np.ascontiguousarray(batch.cir)[..., None].view(np.float32)
+            late_ns = read(parts, batch.first_tap_delay_ns).arrival[..., 0][links]
+            late_ns = late_ns - expected_ns[:, self._theirs]
+            found.delay_error_ns[links] = np.where(np.isnan(gain_db), np.nan, late_ns)

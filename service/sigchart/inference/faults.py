@@ -8,11 +8,11 @@ import numpy as np
 
 from sigchart.arrays import Array
 from sigchart.inference.drift import Offsets
-from sigchart.inference.evidence import Evidence
+from sigchart.inference.evidence import Evidence, Expectations
+from sigchart.schemas.alarms import StationProblem
 
 FORMAT = 1
 ROWS = 256
-PLACE_M = 1.5
 # A parked or slow device must not push the other places out of the history.
 ROWS_PER_PLACE = 12
 # Snapshots in a row that make a station silent or frozen, and the places that they must come from.
@@ -20,8 +20,8 @@ RUN, RUN_PLACES = 60, 6
 # Links that show a station to be working again.
 RECOVERY = 10
 # A drift must be this many standard errors, over the latest rows of one of these windows.
-SIGNIFICANCE = 6.0
-WINDOWS = (ROWS // 2, ROWS)
+SIGNIFICANCE = 9.0
+WINDOWS = (160, ROWS)
 # It is over once it is below this share of the least that raises it.
 CLEAR_SHARE = 0.6
 _STALE_REPEATS = 4
@@ -79,12 +79,21 @@ class History:
         new.gain_error_db[repeats > _STALE_REPEATS] = np.nan
         new.delay_error_ns[repeats > _STALE_REPEATS] = np.nan
         rows = self.rows + new
-        place = _places(rows)
-        later_there = np.triu(place[:, None] == place, 1).sum(axis=1)
+        later_there = np.triu(rows.place[:, None] == rows.place, 1).sum(axis=1)
         rows = rows[later_there < ROWS_PER_PLACE][-ROWS:]
         return type(self)(rows, _runs(self.missed, new.due, heard)[-1], repeats[-1], marks[-1])
 
-    def silent(self, everywhere: Array) -> Verdict:
+    def verdicts(self, expected: Expectations) -> dict[StationProblem, Verdict]:
+        return {
+            "station_silent": self._silent(expected.everywhere),
+            "station_frozen": self._frozen(expected.noisy),
+            "station_gain_drift": self._drifted(self.rows.gain_error_db, expected.least_drift_db),
+            "station_timing_drift": self._drifted(
+                self.rows.delay_error_ns, expected.least_drift_ns
+            ),
+        }
+
+    def _silent(self, everywhere: Array) -> Verdict:
         """Stations that are not in range `everywhere` must be missed from several places."""
         heard = self.rows.mark > 0
         since = _count_from_end(heard) == 0
@@ -92,8 +101,8 @@ class History:
         sound = (self.missed < RECOVERY) & (heard[-RUN:].sum(axis=0) >= RECOVERY)
         return Verdict(faulty, sound, self.missed)
 
-    def frozen(self, noisy: bool) -> Verdict:
-        """Only `noisy` values, complex taps, never repeat by chance. Whole-dB gains often do."""
+    def _frozen(self, noisy: bool) -> Verdict:
+        """Values that are not `noisy` must stand still while devices move and others change."""
         marks, gain_db = self.rows.mark, self.rows.gain_db
         heard, same = marks > 0, marks == self.last_mark
         faulty = self.repeats >= RUN
@@ -107,9 +116,9 @@ class History:
         last = heard & (_count_from_end(heard) <= RECOVERY)
         return Verdict(faulty, (last & ~same).sum(axis=0) > RECOVERY // 2, self.repeats)
 
-    def drifted(self, errors: Array, least: float) -> Verdict:
+    def _drifted(self, errors: Array, least: float) -> Verdict:
         """`errors` is one of the rows' two; an offset below `least` never counts."""
-        place = _places(self.rows)
+        place = self.rows.place
         recent, *longer = found = [Offsets.of(errors[-n:], place[-n:]) for n in WINDOWS]
         size = np.where(np.isnan(recent.size), longer[-1].size, recent.size)
         beyond = [
@@ -120,14 +129,8 @@ class History:
         return Verdict(np.any(beyond, axis=0) & ~sound, sound & ~np.any(beyond, axis=0), size)
 
     def _from_many_places(self, links: Array) -> Array:
-        place = _places(self.rows)
-        return np.array([len(set(place[rows].tolist())) >= RUN_PLACES for rows in links.T])
-
-
-def _places(rows: Evidence) -> Array:
-    """(sample,) numbers from 0 for squares of the floor. Rows without a fix share one."""
-    squares = np.nan_to_num(np.floor(rows.position / PLACE_M), nan=1e12)
-    return np.unique(squares[:, 0] + 1j * squares[:, 1], return_inverse=True)[1]
+        places = self.rows.place[:, None] == np.unique(self.rows.place)
+        return (links.T @ places).sum(axis=1) >= RUN_PLACES
 
 
 def _count_from_end(flags: Array) -> Array:
