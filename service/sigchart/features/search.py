@@ -27,10 +27,10 @@ def leaky(x: Tensor, slope: float) -> Tensor:
 
 
 def top(x: Tensor, count: int) -> Tensor:
-    """The indices of the `count` largest entries along the last axis, in any order."""
+    """The indices of the `count` largest entries along the last axis, largest first."""
     if is_traced(x):
-        return onnx_operator(op.top_k, x, [count], sorted=0)[1]
-    return np.argpartition(-x, count - 1, axis=-1)[..., :count]
+        return onnx_operator(op.top_k, x, [count])[1]
+    return np.argsort(-x, axis=-1)[..., :count]
 
 
 def first_largest(x: Tensor) -> Tensor:

@@ -5,21 +5,17 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from sigchart.arrays import Array
-from sigchart.features.kernel import extent_m
-from sigchart.progress import Progress
+from sigchart.progress import Progress, portion
 from sigchart.site import Site
 from sigchart.training.auto import coverage
 from sigchart.training.auto.estimators import Estimator, Evidence
-from sigchart.training.auto.examples import Examples
-from sigchart.training.auto.grid import Grid
-from sigchart.training.auto.labels import Labels, neighbours
+from sigchart.training.auto.fingerprints import FINGERPRINTS
+from sigchart.training.auto.labels import Labels
 from sigchart.training.auto.network import HeatMap
 from sigchart.training.auto.radio_map import Offset, RadioMap
 
-FINGERPRINTS = ("gain", "arrival", "spread", "echoes", "profile")
 # Where pooling starts from. Errors are alike along a profile, which its map does not know.
 USUAL_WEIGHTS = {
     "gain": 0.7,
@@ -31,11 +27,6 @@ USUAL_WEIGHTS = {
     "visits": 0.4,
     "reception": 0.4,
 }
-MAX_CELLS = 40_000
-MAX_TABLE_VALUES = 10_000_000  # float32: with the rest of the graph, under 50 MB
-# A cell is this share of the median error of a nearest-neighbour search.
-CELL_PER_ERROR = 0.33
-PILOT_ROWS = 300
 # With fewer absent links than this, which stations were heard says nothing.
 MIN_ABSENT = 0.02
 # The network adds nothing with fewer examples than this, nor beside the maps of a CIR.
@@ -67,9 +58,11 @@ class Candidates:
             offsets["arrival"] = Offset.FREE
         names, maps = [name for name in FINGERPRINTS if name in evidence], {}
         for done, name in enumerate(names):
-            progress(f"mapping {name}", done / len(names))
+            part = portion(progress, done / len(names), (done + 1) / len(names))
             offset = offsets.get(name, Offset.NONE)
-            maps[name] = RadioMap.fit(name, labels, evidence[name], heard, offset, stations, rng)
+            maps[name] = RadioMap.fit(
+                name, labels, evidence[name], heard, offset, stations, rng, part
+            )
         if len(maps) > 1 or len(heard) < NETWORK_EXAMPLES:
             return cls(labels, heard, maps, None)
         return cls(labels, heard, maps, HeatMap.of(labels, evidence["gain"][..., 0], heard, rng))
@@ -92,39 +85,3 @@ class Candidates:
         if name == "reception":
             return coverage.reception(self.labels, self.heard, rows)
         return self.maps[name].estimator(rows, without_fold)
-
-
-def lay_out(site: Site, examples: Examples, evidence: Evidence, rng: np.random.Generator) -> Labels:
-    """Put the examples on a grid that is as fine as their evidence is precise."""
-    names = [name for name in FINGERPRINTS if name in evidence]
-    values_per_cell = sum(evidence[name].shape[2] + 2 for name in names) * len(site.stations)
-    if 1 - evidence["heard"].mean() > MIN_ABSENT:
-        values_per_cell += 2 * len(site.stations)
-    max_cells = min(MAX_CELLS, int(MAX_TABLE_VALUES / (1.07 * values_per_cell + 70)))
-    extent = extent_m(examples.position)
-    error_m = _pilot_error_m(examples, evidence, names, rng)
-    cell_m = float(np.clip(CELL_PER_ERROR * error_m, extent / 2000, extent / 30))
-    grid = Grid.over(examples.position, cell_m, max_cells, site)
-    return Labels(grid, examples.position - grid.origin, examples.accuracy_m, examples.fold)
-
-
-def _pilot_error_m(
-    examples: Examples, evidence: Evidence, names: list[str], rng: np.random.Generator
-) -> float:
-    """The median distance from a label to the one of another fold that looks most like it."""
-    near, heard = (
-        neighbours(examples.position, examples.fold, 1)[:, 0],
-        evidence["heard"][..., None],
-    )
-    asked = rng.permutation(len(near))[:PILOT_ROWS]
-    unlikeness = np.where(np.equal.outer(examples.fold[asked], examples.fold), np.inf, 0)
-    for name in names:
-        values = evidence[name]
-        for axis in (1, 0) if values.shape[2] == 1 else (0,):
-            count = np.maximum(heard.sum(axis, keepdims=True), 1)
-            values = (values - (values * heard).sum(axis, keepdims=True) / count) * heard
-        values = values.reshape(len(values), -1)
-        noise = np.median(np.square(values[asked] - values[near[asked]]).sum(axis=1)) + 1e-9
-        unlikeness += cdist(values[asked], values, "sqeuclidean") / noise
-    found = examples.position[unlikeness.argmin(axis=1)]
-    return float(np.median(np.hypot(*(found - examples.position[asked]).T)))

@@ -110,10 +110,8 @@ class ScalarMap:
         fading = self.unit**2 * ((1 + 1 / shape.steepening) / 2) ** 2 * (1 + 2 / shape.freedom)
         variance = fading / total + usual
         share, squared = usual / variance, offset * offset / variance
-        ordinary = squared < NEW_POWER**2
-        return offset * xp.where(ordinary, share, 1.0), xp.where(
-            ordinary, squared * share, NEW_POWER**2
-        )
+        share = xp.maximum(share, xp.astype(squared > NEW_POWER**2, xp.float32))
+        return offset * share, xp.minimum(squared, NEW_POWER**2) * share
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,17 @@ import numpy as np
 import scipy.linalg
 
 from sigchart.arrays import Array
+from sigchart.errors import InvalidInput
 from sigchart.features.delay import DelayReader, Delays
 from sigchart.features.operators import Tensor, matmul, namespace
 from sigchart.progress import Progress
 from sigchart.training.auto.estimators import Evidence
 from sigchart.training.auto.labels import neighbours
 from sigchart.training.data import TrainingData
+from sigchart.training.folds import FOLDS
 from sigchart.training.signals import Links
 
+FINGERPRINTS = ("gain", "arrival", "spread", "echoes", "profile")
 # Projections are learnt from a sample of labels that holds about this many values.
 SAMPLE_VALUES = 12_000_000
 SPREAD_COMPONENTS = 2
@@ -30,6 +33,7 @@ MAX_PROFILE_TAPS = 256
 class Fingerprints:
     """Turns links into evidence: `gain`, and for CIRs `arrival`, `spread` and whole shapes."""
 
+    usable: Array  # (station,) bool: heard in more than one fold, so that its map can be checked
     reader: DelayReader | None = None
     # From `Delays.spread` to what it explains of the fading in gain and in arrival, and `spread`.
     spread: tuple[Array, Array, Array] | None = None
@@ -46,8 +50,12 @@ class Fingerprints:
         progress: Progress,
     ) -> Self:
         """`position` and `fold` are those of the rising `rows` of `data`."""
+        heard = data.links.heard[rows]
+        usable = sum(heard[fold == each].any(axis=0) for each in range(FOLDS)) > np.int64(1)
+        if not usable.any():
+            raise InvalidInput("no station was heard at more than one labelled place; add labels")
         if data.signals.input != "cir":
-            return cls()
+            return cls(usable)
         reader = DelayReader.of(data.site, np.asarray(data.probe.cir))
         stations, taps = len(data.site.stations), len(reader.tap_delays)
         # A profile's own delays mean something only if tap 0 is the transmit time.
@@ -72,11 +80,18 @@ class Fingerprints:
             most = min(MAX_COMPONENTS, MAX_COMPONENTS_IN_ALL // stations)
             if (count := min(int(np.sum(slowness > MIN_SLOWNESS)), most)) > SPREAD_COMPONENTS:
                 shapes.append((name, basis @ projection[:, :count]))
-        return cls(reader, (fading[:, :1], fading[:, 1:], spread), tuple(shapes))
+        return cls(usable, reader, (fading[:, :1], fading[:, 1:], spread), tuple(shapes))
+
+    def used(self, links: Links) -> Tensor:
+        """(sample, station) bool."""
+        return links.heard if self.usable.all() else links.heard & self.usable
 
     def __call__(self, links: Links) -> dict[str, Tensor]:
         xp = namespace(links.gain_db)
-        heard, gain = xp.astype(links.heard, xp.float32), xp.expand_dims(links.gain_db, axis=-1)
+        heard, gain = (
+            xp.astype(self.used(links), xp.float32),
+            xp.expand_dims(links.gain_db, axis=-1),
+        )
         if self.reader is None or self.spread is None:
             return {"heard": heard, "gain": gain}
         delays = self.reader(links.cir, links.delay_ns)
@@ -90,6 +105,12 @@ class Fingerprints:
             "noise": delays.noise,
             **{name: matmul(_shape(delays, name), projection) for name, projection in self.shapes},
         }
+
+
+def heard_mean(values: Array, heard: Array, axis: int) -> Array:
+    """The mean of (row, station, component) values over the `heard` links along an axis, kept."""
+    count = np.maximum(heard.sum(axis=axis, keepdims=True), 1, dtype=np.float32)
+    return values.sum(axis=axis, where=heard[..., None], keepdims=True) / count[..., None]
 
 
 def _shape(delays: Delays, name: str) -> Tensor:
@@ -110,8 +131,7 @@ class _Pairs:
 
     def slowest(self, values: Array, ridge: float) -> tuple[Array, Array]:
         """Slow feature analysis: (feature, component) projections, and each one's slowness."""
-        counts = np.maximum(self.heard.sum(axis=0), 1, dtype=np.float32)[:, None]
-        means = values.sum(axis=0, where=self.heard[..., None]) / counts
+        means = heard_mean(values, self.heard, 0)
         total, noise = _moments((values - means)[self.heard]), self._noise(values)
         vectors = scipy.linalg.eigh(total, _ridged(noise, ridge))[1][:, ::-1]
         total, noise = (np.sum(vectors * (each @ vectors), axis=0) for each in (total, noise))

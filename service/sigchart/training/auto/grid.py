@@ -17,8 +17,9 @@ from sigchart.site import Site
 # Serving scores every tile, then the cells of the best few. This many tiles balances the two.
 TILES = 600
 TILE_SIDES = (4, 7)
-# The floor reaches this share of the site's extent from a label, or further if labels are few.
-REACH = 0.1
+# The floor reaches this share of the site's extent from a label, but no more than this many cells,
+# unless the labels themselves lie further apart.
+REACH, REACH_CELLS = 0.1, 30
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Grid:
     def over(cls, position: Array, cell_m: float, max_cells: int, site: Site) -> Self:
         """Cover the floor around (label, 2) positions, with larger cells if there are too many."""
         places, extent = position[one_per_cell(position, cell_m)], extent_m(position)
-        reach_m = extent * max(REACH, 1.5 / math.sqrt(len(places)))
+        gaps_m = np.minimum(KDTree(places).query(places, [2])[0], extent)
+        reach_m = max(min(REACH * extent, REACH_CELLS * cell_m), 3 * np.quantile(gaps_m, 0.9))
         # The box around n scattered labels falls short of their floor by about 1 / n a side.
         margin = np.ptp(position, axis=0) / len(places) + cell_m / 4
         low, high = position.min(axis=0) - margin, position.max(axis=0) + margin

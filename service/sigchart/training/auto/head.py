@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 
 from sigchart.arrays import Array
 from sigchart.features.operators import Tensor, affine, matmul, namespace, smallest
-from sigchart.features.search import largest, softmax
+from sigchart.features.search import largest, rows_of, softmax
 from sigchart.fixes import Refusal
 from sigchart.training.auto.estimators import Evidence
 from sigchart.training.auto.pool import Pool
@@ -46,11 +46,11 @@ class Posterior:
     def of(cls, pool: Pool, maps: Collection[str], evidence: Evidence) -> Self:
         """`maps` names the estimators that are likelihoods of the links."""
         xp, heard, found = namespace(evidence["heard"]), evidence["heard"], pool.shortlist(evidence)
-        count, cell_m = found.cells.shape[1], pool.grid.cell_m
+        count, cell_m = found.cells.shape[2], pool.grid.cell_m
         likelihood = reduce(add, (v for k, v in found.scores.items() if k in maps), found.floor)
         total = reduce(add, (v for k, v in found.scores.items() if k not in maps), likelihood)
         share = softmax(xp.reshape(total, (-1, 1, count)))
-        cells = xp.permute_dims(found.cells, (0, 2, 1))
+        cells = found.cells
         position = xp.sum(cells * share, axis=2, keepdims=True)
         away = cells - position
         # One step towards the geometric median, which leaves the gap between two likely places.
@@ -139,7 +139,9 @@ class Uncertainty:
         signs = np.float32([[1, -1]]) * ELONGATION * self.ellipse_scale**2
         axes = radius * xp.sqrt(length / mean * signs + self.ellipse_scale**2)
         angle = xp.acos(xp.clip(along / length, -1.0, 1.0)) * (90 / math.pi)
-        return xp.concat([axes, xp.where(across < 0, 179.9999 - angle, angle)], axis=1)
+        angle = xp.abs(angle - xp.astype(across < 0, xp.float32) * 179.9999)
+        # The radius of a refused row is NaN, and so must its angle be.
+        return xp.concat([axes, angle + radius * 0.0], axis=1)
 
 
 @dataclass(frozen=True)
@@ -162,25 +164,29 @@ class Limits:
             max(1.5 * float(np.quantile(both.noise, 0.995)), NOISE_LIKE),
         )
 
-    def refusal(self, posterior: Posterior) -> Tensor:
-        """(sample, 1) `Refusal` numbers."""
-        xp, stations = namespace(posterior.fit), posterior.stations
+    def refusal(self, posterior: Posterior, stations: int) -> Tensor:
+        """(sample, 1) `Refusal` numbers, at a site with this many stations."""
+        xp, codes = namespace(posterior.fit), np.zeros((stations + 1, 2), np.int64)
+        codes[:, 0] = Refusal.UNFAMILIAR
+        codes[: self.min_stations] = Refusal.TOO_FEW_STATIONS
+        codes[0] = Refusal.NO_SIGNAL
         # Written so that a NaN, from values beyond float32, is refused too.
         familiar = (posterior.fit > self.min_fit) & (posterior.noise < self.max_noise)
-        code = xp.astype(~familiar, xp.int64) * int(Refusal.UNFAMILIAR)
-        code = xp.where(stations < self.min_stations, int(Refusal.TOO_FEW_STATIONS), code)
-        return xp.where(stations < 1, int(Refusal.NO_SIGNAL), code)
+        case = posterior.stations * 2.0 + xp.astype(familiar, xp.float32)
+        return rows_of(codes.ravel(), xp.astype(case, xp.int64))
 
 
 def fixes(
-    posterior: Posterior, position: Tensor, uncertainty: Uncertainty, limits: Limits
+    posterior: Posterior, position: Tensor, heard: Tensor, uncertainty: Uncertainty, limits: Limits
 ) -> Mapping[str, Tensor]:
-    """The fields of `Fixes` but `stations_used`. `position` is in the site's coordinates."""
-    xp, refusal = namespace(position), limits.refusal(posterior)
-    given, radius = refusal == 0, uncertainty.radius(posterior)
+    """The fields of `Fixes`. `position` is in the site's coordinates."""
+    xp, refusal = namespace(position), limits.refusal(posterior, heard.shape[1])
+    blank = np.where(np.arange(len(Refusal)) == Refusal.NONE, 0, np.nan)
+    radius = uncertainty.radius(posterior) + rows_of(np.float32(blank), refusal)
     return {
-        "position": xp.where(given, position, np.nan),
-        "radius90_m": xp.reshape(xp.where(given, radius, np.nan), (-1,)),
-        "ellipse90": xp.where(given, uncertainty.ellipse(posterior, radius), np.nan),
+        "position": position + rows_of(blank, refusal),
+        "radius90_m": xp.reshape(radius, (-1,)),
+        "ellipse90": uncertainty.ellipse(posterior, radius),
+        "stations_used": heard,
         "refusal": xp.reshape(refusal, (-1,)),
     }

@@ -1,7 +1,7 @@
 """The default model, from links to fixes, and how it is put together."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,11 +11,12 @@ from sigchart.arrays import Array
 from sigchart.features.operators import Tensor, namespace
 from sigchart.progress import Progress, portion
 from sigchart.site import Polygon
-from sigchart.training.auto.candidates import FINGERPRINTS, Candidates, lay_out
+from sigchart.training.auto.candidates import Candidates
 from sigchart.training.auto.estimators import Evidence
 from sigchart.training.auto.examples import Examples
-from sigchart.training.auto.fingerprints import Fingerprints
+from sigchart.training.auto.fingerprints import FINGERPRINTS, Fingerprints
 from sigchart.training.auto.head import Limits, Posterior, Uncertainty, fixes
+from sigchart.training.auto.layout import lay_out
 from sigchart.training.auto.pool import Pool
 from sigchart.training.auto.validation import Validation, choose
 from sigchart.training.data import TrainingData
@@ -43,8 +44,13 @@ class Locator:
     def __call__(self, links: Links) -> Mapping[str, Tensor]:
         """The fields of `Fixes`, as arrays or inside a graph."""
         posterior = Posterior.of(self.pool, FINGERPRINTS, self.fingerprints(links))
-        found = fixes(posterior, self.position(posterior), self.uncertainty, self.limits)
-        return {**found, "stations_used": links.heard}
+        return fixes(
+            posterior,
+            self.position(posterior),
+            self.fingerprints.used(links),
+            self.uncertainty,
+            self.limits,
+        )
 
     def position(self, posterior: Posterior) -> Tensor:
         """(sample, 2) float64 in the site's coordinates."""
@@ -77,28 +83,30 @@ class Learnt:
         rows, reading = examples.rows, portion(progress, 0, 0.1)
         fingerprints = Fingerprints.fit(data, rows, examples.position, examples.fold, rng, reading)
         evidence = data.compute(fingerprints, rows, portion(progress, 0.1, 0.2))
-        labels = lay_out(data.site, examples, evidence, rng)
+        labels, trusted = lay_out(data.site, examples, evidence, rng)
 
         def validated(trusted: Array, start: float, end: float) -> Validation:
             part = portion(progress, start, end)
             candidates = Candidates.fit(data.site, labels, evidence, trusted, rng, part)
             return Validation(candidates, evidence, portion(progress, end, end))
 
-        trusted = np.ones(len(rows), bool)
         validation = validated(trusted, 0.2, 0.55)
         usual = validation.candidates.usual_weights()
         start = {name: weight for name, weight in usual.items() if name not in without}
         # Calibrating rows come first, in random order, so that any prefix is a fair sample.
-        scored = rng.permutation(np.flatnonzero(examples.scored))
+        scored = rng.permutation(np.flatnonzero(examples.scored & evidence["heard"].any(axis=1)))
         scored = scored[np.argsort(~examples.calibrates[scored], kind="stable")]
-        trusted[validation.wrong_labels(start, scored[:200])] = False
-        if np.mean(~trusted) > FEW_WRONG:
+        wrong = validation.wrong_labels(start, scored[:200])
+        trusted[wrong] = False
+        if len(wrong) > FEW_WRONG * len(rows):
             del validation
             validation = validated(trusted, 0.55, 0.8)
 
         tried = scored[trusted[scored]][:TRIAL_ROWS]
         trial = validation.trial(start, tried, len(np.unique(examples.group[tried])))
-        weights, reasons = choose(trial, start, FINGERPRINTS.__contains__)
+        weights, reasons = choose(trial, start)
+        tiles = trial.enough_tiles(weights)
+        validation = replace(validation, tiles=tiles)
         weights = {name: TEMPER * weight for name, weight in weights.items()}
         held_out = scored[:HELD_OUT_ROWS]
         posterior = validation.posterior(weights, held_out)
@@ -117,7 +125,7 @@ class Learnt:
             name: candidates.estimator(name, trusted, portion(progress, 0.9, 0.9))
             for name in weights
         }
-        pool = Pool(labels.grid, estimators, weights)
+        pool = Pool(labels.grid, estimators, weights, tiles)
         for name, radio_map in candidates.maps.items():
             reasons.get(name, {}).update(radio_map.details())
         details: dict[str, JsonValue] = {

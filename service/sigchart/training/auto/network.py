@@ -17,6 +17,7 @@ from sigchart.features.kernel import cell_of
 from sigchart.features.operators import Tensor, affine, namespace, pad, relu
 from sigchart.progress import Progress
 from sigchart.training.auto.estimators import Evidence, LinearScore, Table
+from sigchart.training.auto.fingerprints import heard_mean
 from sigchart.training.auto.labels import Labels
 from sigchart.training.dense import dense_layer
 from sigchart.training.loop import Schedule, Tree, minimise, shuffled
@@ -46,7 +47,7 @@ class HeatMap:
     @classmethod
     def of(cls, labels: Labels, gains: Array, heard: Array, rng: np.random.Generator) -> Self:
         """`gains` and `heard` (bool) are (row, station)."""
-        level = np.float32(gains.sum(axis=0, where=heard) / np.maximum(heard.sum(axis=0), 1))
+        level = heard_mean(gains[..., None], heard, 0).ravel()
         spread = float((gains - level)[heard].std()) + 1e-3
         floor = labels.grid.points[labels.grid.on_floor.ravel()]
         pitch_m = labels.grid.cell_m * max(np.sqrt(len(floor) / NODES), 1)

@@ -1,7 +1,7 @@
 """Pooling estimators: coarse to fine, with weights that minimise the held-out error."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
 from typing import Self
@@ -16,7 +16,9 @@ from sigchart.training.auto.estimators import Estimator, Evidence
 from sigchart.training.auto.grid import Grid
 
 # About this many cells, in the best tiles, get a fine score.
-CANDIDATES = 400
+CANDIDATES = 640
+# Fewer do where the held-out error rises by less than this, but lost stations need some to spare.
+MAX_RISE, MIN_TILES = 0.003, 5
 OFF_FLOOR = -1e9
 BLOCK_LINKS = 250
 # Errors beyond this many median errors count less and less when weights are chosen.
@@ -31,14 +33,9 @@ PRIOR_WIDTH = 0.7
 class Shortlist:
     """The cells that were scored finely for each measurement."""
 
-    cells: Tensor  # (sample, candidate, 2) grid coordinates
+    cells: Tensor  # (sample, 2, candidate) grid coordinates
     scores: Mapping[str, Tensor]  # weighted, each (sample, tile, 1, cell)
     floor: Tensor  # shaped as the scores: 0, or `OFF_FLOOR`
-
-    def total(self) -> Tensor:
-        """(sample, 1, candidate)."""
-        total = reduce(add, self.scores.values(), self.floor)
-        return namespace(total).reshape(total, (-1, 1, self.cells.shape[1]))
 
 
 @dataclass(frozen=True)
@@ -48,17 +45,19 @@ class Pool:
     grid: Grid
     estimators: Mapping[str, Estimator]
     weights: Mapping[str, float]  # an estimator without one is not used
+    tiles: int | None = None  # how many get fine scores; by default, those of `CANDIDATES` cells
 
     def shortlist(self, evidence: Evidence) -> Shortlist:
         xp, (tile_count, cells, _) = namespace(evidence["heard"]), self.grid.cells.shape
-        count = min(CANDIDATES // cells, tile_count)
+        count = self.tiles or min(CANDIDATES // cells, tile_count)
         scorers = {
             name: self.estimators[name].scorer(evidence, weight)
             for name, weight in self.weights.items()
         }
         coarse = reduce(add, (score(None) for score in scorers.values()))
         tiles = top(xp.reshape(coarse, (-1, tile_count)), count)
-        centres = xp.reshape(rows_of(self.grid.cells, tiles), (-1, count * cells, 2))
+        centres = xp.permute_dims(rows_of(self.grid.cells, tiles), (0, 3, 1, 2))
+        centres = xp.reshape(centres, (-1, 2, count * cells))
         scores = {name: score(tiles) for name, score in scorers.items()}
         return Shortlist(centres, scores, rows_of(self._floor, tiles))
 
@@ -80,7 +79,7 @@ class Trial:
 
     names: tuple[str, ...]
     scores: Array  # (row, estimator, candidate)
-    floor: Array  # (row, candidate)
+    floor: Array  # (row, tile, cell), from the best tile down
     misses: Array  # (row, candidate, 2) from the label to each candidate
     worth: float  # of a row, in independent rows
 
@@ -92,12 +91,12 @@ class Trial:
             return np.concatenate(arrays).reshape(len(truth), -1)
 
         scores = [joined([part.scores[name] for part in parts]) / weights[name] for name in weights]
-        cells = np.concatenate([part.cells for part in parts])
+        cells = np.concatenate([part.cells.mT for part in parts])
         stacked = np.stack(scores, axis=1)
         return cls(
             tuple(weights),
             stacked - stacked.max(axis=2, keepdims=True),
-            joined([part.floor for part in parts]),
+            np.concatenate([part.floor[:, :, 0] for part in parts]),
             cells - np.float32(truth[:, None]),
             min(ROWS_PER_GROUP * groups / len(truth), 1),
         )
@@ -128,12 +127,21 @@ class Trial:
         best = minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
         return dict(zip(start, np.exp(best.x).tolist(), strict=True))
 
+    def enough_tiles(self, weights: Mapping[str, float]) -> int:
+        """How many of the best tiles it takes to do as well as with all of the trial's."""
+        most, limit = self.floor.shape[1], (1 + MAX_RISE) * self.errors(weights).mean()
+        for count in range(MIN_TILES, most, 1 + most // 12):
+            floor = self.floor + np.float32(np.arange(most) >= count)[:, None] * OFF_FLOOR
+            if replace(self, floor=floor).errors(weights).mean() <= limit:
+                return count
+        return most
+
     def _vector(self, weights: Mapping[str, float]) -> Array:
         return np.float32([weights.get(name, 0) for name in self.names])
 
     def _errors(self, weights: Array) -> tuple[Array, Array]:
         """The posterior mean's error, and (row, estimator) its slope in each weight."""
-        total = weights @ self.scores + self.floor
+        total = weights @ self.scores + self.floor.reshape(len(self.floor), -1)
         # The floor keeps subnormal numbers, which are very slow, out of the products.
         share = softmax(np.maximum(total - total.max(axis=1, keepdims=True), -40))
         miss = (share[:, None] @ self.misses)[:, 0]

@@ -8,11 +8,14 @@ import numpy as np
 from pydantic import JsonValue
 
 from sigchart.arrays import Array
+from sigchart.progress import Progress
 from sigchart.training.auto.estimators import Estimator, ScalarMap, VectorMap
+from sigchart.training.auto.fingerprints import heard_mean
 from sigchart.training.auto.grid import Grid
 from sigchart.training.auto.kriging import Covariance
 from sigchart.training.auto.labels import Labels
 from sigchart.training.auto.residuals import LocalSize, Shape
+from sigchart.training.folds import FOLDS
 
 # A station's own law of distance counts this much against the one of all stations.
 OWN_SLOPE = 0.5
@@ -53,6 +56,7 @@ class RadioMap:
         offset: Offset,
         stations: Array | None,
         rng: np.random.Generator,
+        progress: Progress,
     ) -> Self:
         """`stations` are (station, 2) grid coordinates, if the values follow their distance."""
         trend, centred = _trend(labels, values, heard, offset, stations)
@@ -62,6 +66,7 @@ class RadioMap:
 
         misses, spread, tables = np.zeros_like(values), np.ones(heard.shape, np.float32), {}
         for fold in np.unique(labels.fold).tolist():
+            progress(f"mapping {name}", fold / FOLDS)
             own = labels.fold == fold
             mean, variance = covariance.tabulate(labels, centred, heard & ~own[:, None])
             tables[fold], cell = (mean, variance), labels.cell[own]
@@ -152,15 +157,10 @@ def _trend(
     return basis(grid.points, height_m) @ slope * own, values - law * own
 
 
-def _mean(values: Array, heard: Array, axis: int) -> Array:
-    count = np.maximum(heard.sum(axis=axis, keepdims=True), 1, dtype=np.float32)
-    return values.sum(axis=axis, where=heard[..., None], keepdims=True) / count[..., None]
-
-
 def _centred(values: Array, heard: Array, rows_too: bool) -> Array:
     """Less each station's mean, and perhaps each row's."""
     for axis in (1, 0) * 3 if rows_too else (0,):
-        values = values - _mean(values, heard, axis)
+        values = values - heard_mean(values, heard, axis)
     return values
 
 
@@ -178,7 +178,7 @@ def _offsets(labels: Labels, values: Array, heard: Array) -> Array:
 
 def _common(misses: Array, heard: Array) -> tuple[Array, float, Array]:
     """Each row's mean miss, the variance of the true offsets, and that of each mean's error."""
-    common, count = _mean(misses, heard, 1), np.maximum(heard.sum(axis=1), 1)
+    common, count = heard_mean(misses, heard, 1), np.maximum(heard.sum(axis=1), 1)
     within = np.square(misses - common)[heard].sum() / max((count - 1).sum(), 1)
     variance = max(float(np.mean(np.square(common.ravel()) - within / count)), 0)
     return common, variance, within / count[:, None, None]

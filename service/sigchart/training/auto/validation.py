@@ -1,6 +1,6 @@
 """Cross-validation: each example is scored by estimators made without its fold."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,11 +10,14 @@ from sigchart.arrays import Array
 from sigchart.progress import Progress, silent
 from sigchart.training.auto.candidates import Candidates
 from sigchart.training.auto.estimators import Estimator, Evidence
+from sigchart.training.auto.fingerprints import FINGERPRINTS
 from sigchart.training.auto.head import Posterior
 from sigchart.training.auto.pool import Pool, Trial, blocks
 
 # An estimator stays if the held-out error is this much larger without it.
 MIN_GAIN = 0.01
+# The maps of whole shapes cost as much to serve as all others together.
+MIN_GAINS = {"echoes": 0.045, "profile": 0.045}
 # A label is wrong if its links fit its place this many deviations worse than usual, and its fix
 # lies this many median errors away.
 WRONG_FIT, WRONG_DISTANCE = 4.0, 6.0
@@ -26,6 +29,7 @@ class Validation:
     candidates: Candidates
     evidence: Evidence
     progress: Progress = silent
+    tiles: int | None = None  # as in `Pool`
     _made: dict[tuple[str, int], Estimator] = field(default_factory=dict)
 
     def posterior(
@@ -78,13 +82,15 @@ class Validation:
                     self._made[name, fold] = self.candidates.estimator(
                         name, labels.fold != fold, self.progress, fold
                     )
-            pool = Pool(labels.grid, {name: self._made[name, fold] for name in weights}, weights)
+            pool = Pool(
+                labels.grid, {name: self._made[name, fold] for name in weights}, weights, self.tiles
+            )
             for block in blocks(evidence, rows[labels.fold[rows] == fold]):
                 yield pool, block
 
 
 def choose(
-    trial: Trial, start: Mapping[str, float], can_stand_alone: Callable[[str], bool]
+    trial: Trial, start: Mapping[str, float]
 ) -> tuple[dict[str, float], dict[str, dict[str, JsonValue]]]:
     """Drop estimators until each that is left earns its place. Gives weights, and the reasons."""
     weights, reasons = trial.best_weights(start), {}
@@ -92,16 +98,17 @@ def choose(
         error_m, rivals = trial.errors(weights), {}
         for name in weights:
             rest = {other: start[other] for other in weights if other != name}
-            if any(map(can_stand_alone, rest)):
+            if rest.keys() & FINGERPRINTS:
                 rivals[name] = trial.best_weights(rest, weights)
         rises = {name: trial.errors(rival) - error_m for name, rival in rivals.items()}
         # With few labels, an estimator goes only if it surely adds little.
         gains = {
             name: (rise.mean() + rise.std() / np.sqrt(len(rise) * trial.worth)) / error_m.mean()
+            - MIN_GAINS.get(name, MIN_GAIN)
             for name, rise in rises.items()
         }
         idle = min(gains, key=gains.__getitem__, default=None)
-        if idle is None or gains[idle] >= MIN_GAIN:
+        if idle is None or gains[idle] >= 0:
             break
         reasons[idle] = _reason(0, rises[idle].mean() / error_m.mean())
         weights = rivals[idle]

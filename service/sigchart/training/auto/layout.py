@@ -1,0 +1,58 @@
+"""Choosing the floor grid, by a nearest-neighbour search as a first taste of the evidence."""
+
+import numpy as np
+
+from sigchart.arrays import Array
+from sigchart.features.kernel import extent_m
+from sigchart.site import Site
+from sigchart.training.auto.estimators import Evidence
+from sigchart.training.auto.examples import Examples
+from sigchart.training.auto.fingerprints import FINGERPRINTS, heard_mean
+from sigchart.training.auto.grid import Grid
+from sigchart.training.auto.labels import Labels, neighbours
+
+MAX_CELLS = 40_000
+MAX_TABLE_VALUES = 10_000_000  # float32: with the rest of the graph, under 50 MB
+NETWORK_VALUES = 70  # a cell, for the heat-map network and the grid itself
+# A cell is this share of the search's median error, within these counts across the site.
+CELL_PER_ERROR = 0.33
+CELLS_ACROSS = (30, 2000)
+SEARCHES = 300
+
+
+def lay_out(
+    site: Site, examples: Examples, evidence: Evidence, rng: np.random.Generator
+) -> tuple[Labels, Array]:
+    """Put the examples on a grid. Also says which to trust: all but strays far off the floor."""
+    position, trusted = examples.position, np.ones(len(examples.rows), bool)
+    low, high = np.quantile(position, [0.05, 0.95], axis=0, method="nearest")
+    reach_m = 2 * np.hypot(*(high - low))
+    remote = ((position < low - reach_m) | (position > high + reach_m)).any(axis=1)
+    far, asked = np.flatnonzero(remote)[: 4 * SEARCHES], rng.permutation(len(position))[:SEARCHES]
+    found = _likest(examples, evidence, np.r_[asked, far])
+    # A remote label is right if what looks most like it is remote too.
+    trusted[far] = remote[found[len(asked) :]] | (len(position) < 20) | (reach_m == 0)
+
+    extent = extent_m(position[trusted])
+    error_m = np.median(np.hypot(*(position[found[: len(asked)]] - position[asked]).T))
+    cell_m = float(np.clip(CELL_PER_ERROR * error_m, *(extent / n for n in CELLS_ACROSS[::-1])))
+    per_link = sum(evidence[name].shape[2] + 2 for name in FINGERPRINTS if name in evidence)
+    per_link += 2 * (not evidence["heard"].all())
+    # The coarse tables add a sixteenth at most.
+    affordable = MAX_TABLE_VALUES / (per_link * len(site.stations) + NETWORK_VALUES) * 16 / 17
+    grid = Grid.over(position[trusted], cell_m, min(MAX_CELLS, int(affordable)), site)
+    return Labels(grid, position - grid.origin, examples.accuracy_m, examples.fold), trusted
+
+
+def _likest(examples: Examples, evidence: Evidence, asked: Array) -> Array:
+    """For each example `asked`, the one of another fold whose evidence is most like its own."""
+    near, heard = neighbours(examples.position, examples.fold, 1)[asked, 0], evidence["heard"] > 0
+    unlikeness = np.equal.outer(examples.fold[asked], examples.fold) * np.float32(1e30)
+    for values in (evidence[name] for name in FINGERPRINTS if name in evidence):
+        # A single number may be offset by the device's power or clock.
+        for axis in (0, 1) if values.shape[2] == 1 and heard.shape[1] > 2 else (0,):
+            values = (values - heard_mean(values, heard, axis)) * heard[..., None]
+        values = values.reshape(len(values), -1)
+        values /= np.sqrt(np.median(np.square(values[asked] - values[near]).sum(axis=1)) + 1e-9)
+        unlikeness += np.vecdot(values, values) - 2 * values[asked] @ values.T
+    return unlikeness.argmin(axis=1)
