@@ -144,7 +144,13 @@ def test_a_url_must_be_plain_and_listed(new_receiver):
             webhooks.allowed_url(settings, url)
     with pytest.raises(Forbidden):
         webhooks.allowed_url(Settings(), f"http://127.0.0.1:{port}/")
-    for url in ("", "http://", "http://127.0.0.1:x", f"ftp://127.0.0.1:{port}", f"http://a@127.0.0.1:{port}"):
+    for url in (
+        "",
+        "http://",
+        "http://127.0.0.1:x",
+        f"ftp://127.0.0.1:{port}",
+        f"http://a@127.0.0.1:{port}",
+    ):
         with pytest.raises(InvalidInput):
             webhooks.allowed_url(settings, url)
 

@@ -107,7 +107,8 @@ def write_reply(
     """The body, and the length of its JSON if binary tensors follow that."""
     outputs, parts = [], []
     for name, tensor in tensors.items():
-        output = {"name": name, "datatype": datatype_of(tensor), "shape": tensor.shape}
+        output: dict[str, Any] = {"name": name, "shape": tensor.shape}
+        output["datatype"] = _DATATYPE_NAMES[tensor.dtype]
         if request.outputs.get(name, request.binary):
             parts.append(tensor.tobytes())
             output["parameters"] = {"binary_data_size": tensor.nbytes}
@@ -118,7 +119,3 @@ def write_reply(
     echoed = {} if request.id is None else {"id": request.id}
     header = orjson.dumps({**members, **echoed, "outputs": outputs})
     return b"".join([header, *parts]), len(header) if parts else None
-
-
-def datatype_of(tensor: Array) -> str:
-    return _DATATYPE_NAMES[tensor.dtype]

@@ -3,7 +3,7 @@
 import threading
 import uuid
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,12 +67,12 @@ class Counts:
 
     def observe(self, family: Family, *labels: str, values: Sequence[float]) -> None:
         prefix = SEPARATOR.join((family.name, *labels, ""))
-        tally: dict[int, int] = {}
-        for value in values:
-            bucket = bisect_left(family.buckets, value)
-            tally[bucket] = tally.get(bucket, 0) + 1
-        for bucket, count in tally.items():
-            self.increase(f"{prefix}{bucket}", count)
+        if len(values) == 1:
+            self.increase(f"{prefix}{bisect_left(family.buckets, values[0])}", 1)
+        else:
+            tally = Counter(bisect_left(family.buckets, value) for value in values)
+            for bucket, count in tally.items():
+                self.increase(f"{prefix}{bucket}", count)
         self.increase(prefix + SUM, sum(values))
 
     def increase(self, series: str, amount: float) -> None:
