@@ -7,7 +7,6 @@ every kill, every stored model is whole, and every job comes to an end.
 """
 
 import argparse
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -15,9 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from faults import Uploader
-from servers import Process, Server, eventually
+from harness import Process, Server, Uploader, eventually
 from sigchart.simulation import Hall
 
 QUICK = {"method": "spca", "activate": "always"}

@@ -240,8 +240,8 @@ def upgrade() -> None:
         sa.Column("reviewed_labels", Id, nullable=True),
         sa.Column("reviewed_model", Id, nullable=True),
         sa.Column("reviewed_job", Id, nullable=True),
-        sa.Column("history_model", Id, nullable=True),
         sa.Column("history", sa.LargeBinary(), nullable=True),
+        sa.Column("history_of", sa.JSON(), nullable=True),
         sa.ForeignKeyConstraint(
             ["site_id"], ["sites.id"], name=op.f("fk_monitors_site_id"), ondelete="CASCADE"
         ),

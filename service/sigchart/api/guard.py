@@ -77,15 +77,18 @@ class Call(Request):
             raise InvalidInput("the body stopped arriving") from None
         raise TooLarge(f"the body is larger than this route's limit of {limit / MB:g} MiB")
 
+    def hold(self, size: int) -> None:
+        """Count bytes against the process's budget until the reply is made."""
+        self.capacity.free_bytes -= size
+        self.held_bytes += size
+        if self.capacity.free_bytes < 0:
+            raise Unavailable("too many large bodies are under way; try again")
+
     async def read(self, limit: int) -> bytes:
-        """The whole body, held against the process's budget until the reply is made."""
         if self._content is None:
             parts = []
             async for part in self.parts(limit):
-                self.capacity.free_bytes -= len(part)
-                self.held_bytes += len(part)
-                if self.capacity.free_bytes < 0:
-                    raise Unavailable("too many large bodies are under way; try again")
+                self.hold(len(part))
                 parts.append(part)
             self._content = b"".join(parts)
         return self._content

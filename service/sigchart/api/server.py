@@ -1,9 +1,11 @@
 """Running the API under uvicorn."""
 
 import sys
+from contextlib import suppress
 from functools import partial
 
 import uvicorn
+from uvicorn.supervisors import Multiprocess
 
 from sigchart.api.app import App
 from sigchart.logs import configure_logging
@@ -16,7 +18,7 @@ _GIL_TURN_S = 0.0003
 
 def serve(settings: Settings, host: str, port: int, processes: int) -> None:
     """Serve until interrupted."""
-    uvicorn.run(
+    config = uvicorn.Config(
         partial(_start, settings),
         factory=True,
         host=host,
@@ -31,7 +33,13 @@ def serve(settings: Settings, host: str, port: int, processes: int) -> None:
         server_header=False,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=10,
+        timeout_worker_healthcheck=60,
     )
+    with suppress(KeyboardInterrupt):
+        if processes > 1:
+            Multiprocess(config, sockets=[config.bind_socket()]).run()
+        else:
+            uvicorn.Server(config).run()
 
 
 def _start(settings: Settings) -> App:

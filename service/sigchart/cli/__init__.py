@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from sigchart.cli import (
+    alarms,
     benchmark_charting,
     benchmark_selection,
     evaluate,
@@ -62,6 +63,7 @@ class _Command(click.Group):
         models.models,
         labels.labels,
         surveys.survey,
+        alarms.alarms,
         keys.keys,
         offline.fit,
         offline.chart,

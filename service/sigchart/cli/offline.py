@@ -15,6 +15,7 @@ from sigchart.cli.arguments import (
 )
 from sigchart.cli.output import describe_model, progress_bar
 from sigchart.cli.reading import reading_options
+from sigchart.progress import Progress, silent
 
 if TYPE_CHECKING:
     from sigchart.inference import Model
@@ -52,7 +53,9 @@ def chart(model: Path, data: Path, out: Path, reading: dict[str, Any]) -> None:
     from sigchart.formats import write_arrays
 
     with progress_bar() as progress:
-        points = offline.chart(*load_pair(model, data, reading), progress=progress).coordinates
+        points = offline.chart(
+            *load_pair(model, data, reading, progress), progress=progress
+        ).coordinates
     write_arrays(out, {"chart": points, "format": _RESULT_FORMAT})
     click.echo(f"Wrote {len(points)} chart points to {out}")
 
@@ -71,7 +74,9 @@ def locate(model: Path, data: Path, out: Path, track: bool, reading: dict[str, A
     from sigchart.formats import write_arrays, write_table
 
     with progress_bar() as progress:
-        fixes = offline.locate(*load_pair(model, data, reading), track=track, progress=progress)
+        fixes = offline.locate(
+            *load_pair(model, data, reading, progress), track=track, progress=progress
+        )
     reasons = [reason or "" for reason in fixes.reasons()]
     if out.suffix.lower() == ".csv":
         x, y = fixes.position.T
@@ -115,9 +120,11 @@ def suggest(
     click.echo(f"Wrote {len(picks)} positions to {out}")
 
 
-def load_pair(model: Path, data: Path, reading: dict[str, Any]) -> tuple["Model", "Dataset"]:
+def load_pair(
+    model: Path, data: Path, reading: dict[str, Any], progress: Progress = silent
+) -> tuple["Model", "Dataset"]:
     """A model, and a file read as that model's site declares."""
     from sigchart import Model, ReadOptions, read_dataset
 
     loaded = Model.load(model)
-    return loaded, read_dataset(data, ReadOptions(**reading), loaded.card.site)
+    return loaded, read_dataset(data, ReadOptions(**reading), loaded.card.site, progress)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,6 +17,8 @@ _LEAST_PLACE_M = 1.5
 _LEAST_DRIFT_DB = {"cir": 3.0, "path_gain_db": 1.5}  # fixes from gains alone absorb half of one
 _LEAST_DRIFT_TAPS = 2.2
 _LEAST_DRIFT_NS = (10.0, 18.0)
+
+_loaded: WeakKeyDictionary[Model, References | None] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,10 @@ class Expectations:
     def __init__(self, site: Site, model: Model | None) -> None:
         self.stations = stations = site.station_names
         # Complex taps hold noise, so they never repeat by chance. Whole-dB gains often do.
-        self.noisy = site.taps is not None and site.values == "complex"
+        takes_taps = model.card.input == "cir" if model else site.taps is not None
+        self.noisy = takes_taps and site.values == "complex"
         self._model = model if model and model.locates else None
-        self._references = self._model and References.from_arrays(self._model.arrays(LABELS))
+        self._references = self._model and _references_of(self._model)
         known = self._model.station_names if self._model else ()
         self._ours = np.flatnonzero([name in known for name in stations])
         self._theirs = [known.index(stations[at]) for at in self._ours]
@@ -105,3 +109,9 @@ class Expectations:
             late_ns = read(parts, batch.first_tap_delay_ns).arrival[..., 0][links]
             late_ns = late_ns - expected_ns[:, self._theirs]
             found.delay_error_ns[links] = np.where(np.isnan(gain_db), np.nan, late_ns)
+
+
+def _references_of(model: Model) -> References | None:
+    if model not in _loaded:
+        _loaded[model] = References.from_arrays(model.arrays(LABELS))
+    return _loaded[model]

@@ -26,7 +26,8 @@ POSITION = "position.onnx"  # input -> the fields of `Fixes`, by name
 INVERSE = "inverse.onnx"
 ROUND_TRIP = "round_trip.onnx"  # the outputs of the inverse network -> `position`
 # The labels trained on: `id`, `position`, `chosen`, and `held_out_position`, each label's fix
-# by a model that had not seen it (NaN if it was never held out).
+# by a model that had not seen it (NaN if it was never held out). The `reference_*` arrays are
+# what station monitoring compares with.
 LABELS = "labels.npz"
 KERNEL = "kernel.npz"  # the radio map's kernel settings, for selection
 FILES = (CARD, CHART, POSITION, INVERSE, ROUND_TRIP, LABELS, KERNEL)

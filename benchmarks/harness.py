@@ -1,0 +1,77 @@
+"""What the service's benchmarks share: real servers, a lean HTTP client, and CPU accounting."""
+
+import http.client
+import io
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from faults import Uploader
+from servers import Process, Server, eventually, free_port
+from sigchart import Model, fit
+from sigchart.simulation import Hall
+
+__all__ = ["Process", "Server", "Uploader", "eventually", "free_port"]
+
+NPY = "application/x-npy"
+
+
+def hall_model(folder):
+    """The default model of the papers' simulated hall, from 1,700 labels. Kept in `folder`."""
+    if not folder.exists():
+        hall, rng = Hall(), np.random.default_rng(0)
+        fit(hall.dataset(hall.random_positions(1700, rng), rng)).save(folder)
+    return Model.load(folder)
+
+
+@contextmanager
+def serving(*options, **settings):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server(Path(folder), *options, **settings) as server,
+    ):
+        yield server
+
+
+def npy(array):
+    np.save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+
+
+class Caller:
+    """Sends one request after another on one connection, and costs little itself."""
+
+    def __init__(self, port, path, kind, key=None):
+        self.connection, self.path = http.client.HTTPConnection("127.0.0.1", port), path
+        self.headers = {"Content-Type": kind} | ({"Authorization": f"Bearer {key}"} if key else {})
+
+    def __call__(self, body):
+        self.connection.request("POST", self.path, body, self.headers)
+        reply = self.connection.getresponse()
+        content = reply.read()
+        if reply.status >= 300:
+            raise RuntimeError(f"{reply.status}: {content[:300]}")
+        return content
+
+    def latencies_ms(self, bodies, seconds, pause_s=0):
+        """Cycle through `bodies` for so long, and at least once."""
+        times, end = [], time.monotonic() + seconds
+        while time.monotonic() < end or not times:
+            start = time.perf_counter()
+            self(bodies[len(times) % len(bodies)])
+            times.append(1e3 * (time.perf_counter() - start))
+            if pause_s:
+                time.sleep(pause_s)
+        return np.array(times)
+
+
+def cpu_s(pid):
+    """User and system time of a process and its children so far."""
+    root = psutil.Process(pid)
+    return sum(sum(each.cpu_times()[:2]) for each in (root, *root.children(recursive=True)))
