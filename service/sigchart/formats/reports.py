@@ -114,7 +114,9 @@ def _cir(report: Report, site: Site) -> Array:
         numbers = np.array(report.cir) if report.cir else np.empty((0, 2) if paired else 0)
     elif report.cir_base64 is not None:
         with parsing(f"cir_base64 as {report.dtype}"):
-            numbers = np.frombuffer(base64.b64decode(report.cir_base64, validate=True), report.dtype)
+            numbers = np.frombuffer(
+                base64.b64decode(report.cir_base64, validate=True), report.dtype
+            )
             numbers = numbers.reshape(-1, 2) if paired else numbers
     else:
         raise InvalidInput("the site holds CIRs; send cir or cir_base64")

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sigchart.storage import jobs, sites
+from sigchart.storage import jobs, labels, measurements, models, sites
 from sigchart.storage.schema import Id, Row, metadata, site_column, upsert
 from sigchart.storage.sites import StoredSite
 
@@ -24,8 +24,8 @@ table = sa.Table(
     sa.Column("reviewed_labels", Id),
     sa.Column("reviewed_model", Id),
     sa.Column("reviewed_job", Id),
-    sa.Column("history_model", Id),
-    sa.Column("history", sa.LargeBinary),  # `History`, of that model's expectations
+    sa.Column("history", sa.LargeBinary),  # a `History`
+    sa.Column("history_of", sa.JSON),  # its model's version, then its stations
 )
 _figures = table.c["snapshots", "updated_at", "stations"]
 
@@ -52,6 +52,30 @@ def progress(connection: sa.Connection) -> Sequence[Row]:
     query = sa.select(
         *site["name", "measurements", "labels", "active_model"],
         ended.order_by(job.id.desc()).limit(1).scalar_subquery().label("job"),
+        table.c.updated_at,
         *(column for column in table.c if column.name.startswith("reviewed_")),
     )
     return connection.execute(query.select_from(sites.table.outerjoin(table))).all()
+
+
+def fresh_labels(connection: sa.Connection, site: StoredSite, most: int) -> Sequence[Row]:
+    """The `id`, `x` and `y` of the newest labels, if measured after the active model was made."""
+    label, measurement, model = labels.table.c, measurements.table.c, models.table.c
+    newest = sa.select(label.id, label.x, label.y).where(label.site_id == site.id, labels.standing)
+    some = newest.order_by(label.id.desc()).limit(most).subquery()
+    made = sa.select(model.created_at)
+    made = made.where(model.site_id == site.id, model.version == site.active_model)
+    query = sa.select(some).join(measurements.table, measurement.id == some.c.id)
+    query = query.where(measurement.received_at > made.scalar_subquery())
+    return connection.execute(query.order_by(some.c.id.desc())).all()
+
+
+def among(ids: Sequence[int]) -> sa.ColumnElement[bool]:
+    """The condition for being one of these measurements."""
+    return measurements.table.c.id.in_(ids)
+
+
+def live_since(time: float) -> sa.ColumnElement[bool]:
+    """The condition for a measurement to have been made, or else received, since then."""
+    measurement = measurements.table.c
+    return sa.func.coalesce(measurement.timestamp, measurement.received_at) >= time

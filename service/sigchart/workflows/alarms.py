@@ -1,111 +1,35 @@
-"""Raising, clearing, listing and acknowledging alarms."""
+"""Listing and acknowledging alarms, and reviewing what has changed at each site for new ones."""
 
-from collections.abc import Collection, Mapping
-from typing import NamedTuple
+import logging
+from contextlib import suppress
 
-import sqlalchemy as sa
-
-from sigchart.schemas.alarms import Alarm, AlarmQuery, AlarmType, Severity, SpecificProblem
+from sigchart.errors import NotFound, Unavailable
+from sigchart.schemas.alarms import Alarm, AlarmQuery
 from sigchart.schemas.common import Page
 from sigchart.schemas.keys import Key
-from sigchart.storage import alarms, sites
+from sigchart.storage import alarms, jobs, monitors, sites
 from sigchart.storage.schema import Row
 from sigchart.storage.sites import StoredSite
-from sigchart.workflows import events
+from sigchart.workflows import accuracy, events, station_health
+from sigchart.workflows.alarming import Subject, describe, reconcile
 from sigchart.workflows.service import Service
 
-# A problem, and its station if it has one.
-Subject = tuple[SpecificProblem, str | None]
+_TRAINING: Subject = ("training_failed", None)
 
-
-class _Kind(NamedTuple):
-    type: AlarmType
-    probable_cause: str
-    severity: Severity
-    repair: str
-
-
-_KINDS: dict[SpecificProblem, _Kind] = {
-    "station_silent": _Kind(
-        "COMMUNICATIONS_ALARM",
-        "Loss of signal",
-        "MAJOR",
-        "Check the power, antenna and network link of station {station}, and that its reports "
-        "arrive in time. If it was taken down, retire it.",
-    ),
-    "station_frozen": _Kind(
-        "EQUIPMENT_ALARM",
-        "Receiver failure",
-        "MAJOR",
-        "Restart station {station}, or the software that reads its buffer.",
-    ),
-    "station_gain_drift": _Kind(
-        "EQUIPMENT_ALARM",
-        "Antenna failure",
-        "MINOR",
-        "Check the antenna, cable and gain setting of station {station}, and whether it was moved "
-        "or blocked. If the change is to stay, collect new labels and train again.",
-    ),
-    "station_timing_drift": _Kind(
-        "EQUIPMENT_ALARM",
-        "Timing problem",
-        "MAJOR",
-        "Check the clock synchronisation and cable delay of station {station}. If the change is "
-        "to stay, collect new labels and train again.",
-    ),
-    "accuracy_fallen": _Kind(
-        "QUALITY_OF_SERVICE_ALARM",
-        "Performance degraded",
-        "MAJOR",
-        "Repair any station that has an alarm, and check the newest labels. If the floor has "
-        "changed, survey it and run `sigchart train {site}`.",
-    ),
-    "training_failed": _Kind(
-        "PROCESSING_ERROR_ALARM",
-        "Software program error",
-        "MINOR",
-        "Mend the cause and run `sigchart train {site}` again. The active model has not changed.",
-    ),
-}
-
-
-def reconcile(
-    connection: sa.Connection,
-    site: StoredSite,
-    present: Mapping[Subject, str],
-    gone: Collection[Subject],
-) -> None:
-    """Raise alarms for what is `present`, with those texts, and clear those of what is `gone`.
-
-    Other alarms stay as they are, which is the hysteresis. Lock the site's monitor first.
-    """
-    active = {(row.problem, row.station): row.id for row in alarms.active(connection, site)}
-    raised = [
-        alarms.add(connection, site, problem, station, _KINDS[problem].severity, text)
-        for (problem, station), text in present.items()
-        if (problem, station) not in active
-    ]
-    cleared = [
-        alarms.clear(connection, alarm_id)
-        for subject, alarm_id in active.items()
-        if subject in gone and subject not in present
-    ]
-    for kind, rows in (("alarm.raised", raised), ("alarm.cleared", cleared)):
-        if rows:
-            events.emit(connection, site, kind, [_alarm(site, row) for row in rows])
+log = logging.getLogger(__name__)
 
 
 def listed(service: Service, name: str, wanted: AlarmQuery) -> Page[Alarm]:
     with service.database.read() as connection:
         site = sites.get(connection, name)
         rows = alarms.listed(connection, site, wanted)
-    return Page.of(rows, wanted, lambda row: _alarm(site, row))
+    return Page.of(rows, wanted, lambda row: describe(site, row))
 
 
 def get(service: Service, name: str, alarm_id: int) -> Alarm:
     with service.database.read() as connection:
         site = sites.get(connection, name)
-        return _alarm(site, alarms.get(connection, site, alarm_id))
+        return describe(site, alarms.get(connection, site, alarm_id))
 
 
 def acknowledge(service: Service, key: Key, name: str, alarm_id: int) -> Alarm:
@@ -113,31 +37,45 @@ def acknowledge(service: Service, key: Key, name: str, alarm_id: int) -> Alarm:
     with service.database.write() as connection:
         site = sites.get(connection, name)
         if row := alarms.acknowledge(connection, site, alarm_id, key.name):
-            events.emit(connection, site, "alarm.acknowledged", [_alarm(site, row)])
-        return _alarm(site, alarms.get(connection, site, alarm_id))
+            events.emit(connection, site, "alarm.acknowledged", [describe(site, row)])
+        return describe(site, alarms.get(connection, site, alarm_id))
 
 
 def review(service: Service) -> None:
-    pass
+    """Look at the jobs, labels and stored measurements that are new since the last review."""
+    with service.database.read() as connection:
+        progress = monitors.progress(connection)
+        about_stations = [alarm for alarm in alarms.active(connection) if alarm.station]
+    for row in progress:
+        try:
+            _review_site(service, row)
+        except (NotFound, Unavailable):
+            continue
+        except Exception:
+            log.exception("site %s could not be reviewed", row.name)
+    for alarm in about_stations:
+        with suppress(NotFound):
+            if alarm.station not in (site := service.sites.get(alarm.site)).station_names:
+                with service.database.write() as connection:
+                    monitors.lock(connection, site)
+                    reconcile(connection, site, {}, [(alarm.problem, alarm.station)])
 
 
-def _alarm(site: StoredSite, row: Row) -> Alarm:
-    kind = _KINDS[row.problem]
-    return Alarm(
-        alarm_id=str(row.id),
-        object_instance=f"Site={site.name}" + (f",Station={row.station}" if row.station else ""),
-        site=site.name,
-        station=row.station,
-        alarm_type=kind.type,
-        probable_cause=kind.probable_cause,
-        specific_problem=row.problem,
-        perceived_severity=row.severity if row.active else "CLEARED",
-        additional_text=row.text,
-        proposed_repair_actions=kind.repair.format(site=site.name, station=row.station),
-        event_time=row.cleared_at or row.raised_at,
-        alarm_raised_time=row.raised_at,
-        alarm_cleared_time=row.cleared_at,
-        ack_state="ACKNOWLEDGED" if row.acknowledged_at else "UNACKNOWLEDGED",
-        ack_time=row.acknowledged_at,
-        ack_user_id=row.acknowledged_by,
-    )
+def _review_site(service: Service, row: Row) -> None:
+    if row.job != row.reviewed_job:
+        _review_job(service, service.sites.refresh(row.name), row.job)
+    if (row.labels, row.active_model) != (row.reviewed_labels or 0, row.reviewed_model):
+        accuracy.review(service, row.name)
+    if row.measurements != (row.reviewed_measurements or 0):
+        station_health.review_stored(service, row)
+
+
+def _review_job(service: Service, site: StoredSite, job_id: int) -> None:
+    """A later training that ends clears the alarm, and raises its own if it has failed too."""
+    with service.database.write() as connection:
+        if job_id <= (monitors.lock(connection, site).reviewed_job or 0):
+            return
+        reconcile(connection, site, {}, [_TRAINING])
+        if (job := jobs.get(connection, job_id)).state == "failed":
+            reconcile(connection, site, {_TRAINING: f"Job {job.id} failed: {job.error}"}, [])
+        monitors.update(connection, site, reviewed_job=job_id)

@@ -1,5 +1,28 @@
-"""Routes."""
+"""Retention, and erasing a device."""
 
 from sigchart.api import guard
+from sigchart.api.guard import ADMIN, READ, Live
+from sigchart.schemas.retention import Erased, Retention
+from sigchart.workflows import retention
 
 router = guard.router("retention")
+
+
+@router.get("/v1/sites/{site}/retention", openapi_extra=READ)
+def get_retention(service: Live, site: str) -> Retention:
+    return retention.get(service, site)
+
+
+@router.patch("/v1/sites/{site}/retention", openapi_extra=ADMIN)
+def change_retention(service: Live, site: str, limits: Retention) -> Retention:
+    """Only the limits that are sent change. They apply to stored data too, within a minute."""
+    return retention.change(service, site, limits)
+
+
+@router.delete("/v1/sites/{site}/devices/{device:path}", openapi_extra=ADMIN)
+def erase_device(service: Live, site: str, device: str) -> Erased:
+    """Delete the device's measurements, labels, fixes, pending reports and queued events.
+
+    Models that were trained on its measurements stay as they are.
+    """
+    return retention.erase_device(service, site, device)
