@@ -20,6 +20,7 @@ from sigchart.training import auto, cir_pca, cir_resnet18, cir_siamese, fssn, ps
 from sigchart.training.data import TrainingData
 from sigchart.training.inverse import inverse_graphs
 from sigchart.training.method import Charting, Positioning, Train
+from sigchart.training.references import reference_arrays
 from sigchart.training.signals import Links
 from sigchart.training.verification import verify
 
@@ -87,6 +88,7 @@ def _position_files(data: TrainingData, positioning: Positioning) -> dict[str, b
         "position": data.position[rows],
         "chosen": data.label_chosen[rows],
         "held_out_position": positioning.held_out_position[rows],
+        **reference_arrays(data, positioning),
     }
     kernel = fit_kernel(data.position[rows], data.gains_db()[rows])
     return {POSITION: graph, LABELS: _npz(labels), KERNEL: _npz(kernel)}

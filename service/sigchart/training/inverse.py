@@ -34,9 +34,7 @@ def inverse_graphs(
     data: TrainingData, positioning: Positioning, seed: int, progress: Progress
 ) -> dict[str, bytes]:
     """Train and export both halves of the round trip."""
-    rng, known = np.random.default_rng(seed), data.position
-    if positioning.estimated_position is not None:
-        known = np.where(data.labelled[:, None], known, positioning.estimated_position)
+    rng, known = np.random.default_rng(seed), positioning.known_position(data)
     values = fingerprint(data.links)
     rows = np.flatnonzero(~np.isnan(known[:, 0]))
     known, shape, values = known[rows], values.shape[1:], flat(values[rows])

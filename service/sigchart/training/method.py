@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 from pydantic import JsonValue
 
 from sigchart.arrays import Array
@@ -38,6 +39,12 @@ class Positioning:
     estimated_position: Array | None = None
     # Whether `fixes` needs no more than gains and signatures, and is to serve the round trip too.
     makes_round_trip: bool = False
+
+    def known_position(self, data: TrainingData) -> Array:
+        """(row, 2) each row's label, or else its estimate, or else NaN."""
+        if self.estimated_position is None:
+            return data.position
+        return np.where(data.labelled[:, None], data.position, self.estimated_position)
 
 
 @dataclass(frozen=True)
