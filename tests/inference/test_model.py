@@ -29,6 +29,9 @@ def test_saving_replaces_a_model_and_nothing_else(model, tmp_path):
 
 def test_a_damaged_or_newer_folder_is_named(model_folder, tmp_path):
     folder = shutil.copytree(model_folder, tmp_path / "model")
+    (folder / "chart.onnx").write_bytes(b"cut off")
+    with pytest.raises(InvalidInput, match=r"chart\.onnx is damaged"):
+        Model.load(folder).graph("chart.onnx")
     (folder / "inverse.onnx").unlink()
     with pytest.raises(InvalidInput, match=r"inverse\.onnx is missing"):
         Model.load(folder)

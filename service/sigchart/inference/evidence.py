@@ -62,7 +62,7 @@ class Expectations:
         if self._references:
             self.everywhere[self._ours] = self._references.everywhere[self._theirs]
             self._place_m = max(self._references.spacing_m, _LEAST_PLACE_M)
-        self._tap_delays = model and model.card.site.tap_delays_ns()
+        self._tap_delays = model.card.site.tap_delays_ns() if model else None
         tap_ns = 0 if self._tap_delays is None else self._tap_delays[1]
         self.least_drift_ns = float(np.clip(_LEAST_DRIFT_TAPS * tap_ns, *_LEAST_DRIFT_NS))
         self.least_drift_db = _LEAST_DRIFT_DB[model.card.input if model else "cir"]

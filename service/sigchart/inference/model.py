@@ -88,7 +88,11 @@ class Model:
 
     def graph(self, name: str) -> Graph:
         if name not in self._graphs:
-            self._graphs[name] = Graph(self._file(name))
+            content = self._file(name)
+            try:
+                self._graphs[name] = Graph(content)
+            except Exception as error:  # onnxruntime's errors have no base class of their own
+                raise InvalidInput(f"the model's {name} is damaged: {error}") from error
         return self._graphs[name]
 
     def arrays(self, name: str) -> dict[str, Array]:

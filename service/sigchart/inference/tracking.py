@@ -2,8 +2,7 @@
 
 Kalman filters for several paces, from a parked pallet to a car, run side by side and are mixed
 by how well each has predicted (interacting multiple models). Part of a fix's error belongs to
-the place and persists from one fix to the next; each filter carries that part as a state, or
-averaging would claim an accuracy that it does not have.
+the place and never averages away, so the uncertainty keeps a share of the unfiltered fixes'.
 """
 
 from dataclasses import dataclass, replace
@@ -22,53 +21,51 @@ _SPEED_M_S = np.array([0.02, 0.4, 1.2, 8.0])
 _STEADY_S = np.array([60.0, 20.0, 8.0, 10.0])
 _PACE_SHARE = np.array([0.15, 0.5, 0.3, 0.05])
 _PACE_LASTS_S = 60.0
-_PERSISTENT_SHARE = 0.3  # of a fix's error variance
-_PERSISTS_S = 5.0
+_PERSISTENT_SHARE = 0.55  # of a fix's error variance
+_USUAL_FIXES = 5
 _TAIL_DEGREES = 6.0  # of the Student-t that keeps one wild fix from dragging the track
 _RESTART_AFTER_S = 30.0
 
 _PACES = len(_SPEED_M_S)
 _CHI2_90 = -2 * np.log(0.1)
-_PLANE = np.eye(2)
+_STORED = np.dtype(f"<f8, (2, 2)<f8, ({_PACES},)<f8, ({_PACES}, 4)<f8, ({_PACES}, 4, 4)<f8")
 
 
 @dataclass(frozen=True)
 class Tracker:
-    """One device's state: position, velocity and persistent error, for each pace."""
+    """One device's state: position and velocity, for each pace."""
 
     time_s: float
+    usual_error: Array  # (2, 2) the covariance of its recent unfiltered fixes
     weight: Array  # (pace,)
-    mean: Array  # (pace, 6)
-    covariance: Array  # (pace, 6, 6)
+    mean: Array  # (pace, 4)
+    covariance: Array  # (pace, 4, 4)
 
     @classmethod
-    def start(cls, time_s: float, position: Array, spread: Array) -> Self:
-        """Begin at a fix whose error covariance has the square root `spread`."""
-        covariance = np.zeros((_PACES, 6, 6))
-        covariance[:, :2, :2] = spread @ spread
-        covariance[:, 2:4, 2:4] = _SPEED_M_S[:, None, None] ** 2 * _PLANE
-        covariance[:, 4:, 4:] = _PLANE
-        covariance[:, :2, 4:] = covariance[:, 4:, :2] = -np.sqrt(_PERSISTENT_SHARE) * spread
-        mean = np.tile(np.r_[position, np.zeros(4)], (_PACES, 1))
-        return cls(time_s, _PACE_SHARE, mean, covariance)
+    def start(cls, time_s: float, position: Array, error: Array) -> Self:
+        """Begin at a fix with the (2, 2) covariance `error`."""
+        covariance = np.zeros((_PACES, 4, 4))
+        covariance[:, :2, :2] = error
+        covariance[:, 2:, 2:] = _SPEED_M_S[:, None, None] ** 2 * np.eye(2)
+        mean = np.tile(np.r_[position, 0, 0], (_PACES, 1))
+        return cls(time_s, error, _PACE_SHARE, mean, covariance)
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> Self | None:
         """None for the state of another filter design; the track then starts afresh."""
-        flat = np.frombuffer(stored)
-        if len(flat) != 1 + _PACES * 43:
+        if len(stored) != _STORED.itemsize:
             return None
-        weight, mean, covariance = np.split(flat[1:], [_PACES, _PACES * 7])
-        return cls(float(flat[0]), weight, mean.reshape(-1, 6), covariance.reshape(-1, 6, 6))
+        time_s, *arrays = np.frombuffer(stored, _STORED)[0]
+        return cls(float(time_s), *arrays)
 
     def to_bytes(self) -> bytes:
-        return np.r_[self.time_s, self.weight, self.mean.ravel(), self.covariance.ravel()].tobytes()
+        return np.array(tuple(vars(self).values()), _STORED).tobytes()
 
-    def advanced(self, time_s: float, position: Array, spread: Array) -> Self:
+    def advanced(self, time_s: float, position: Array, error: Array) -> Self:
         """Take in a later fix."""
         elapsed = time_s - self.time_s
         if elapsed > _RESTART_AFTER_S:
-            return self.start(time_s, position, spread)
+            return self.start(time_s, position, error)
         stay = np.exp(-elapsed / _PACE_LASTS_S)
         flow = (stay * np.eye(_PACES) + (1 - stay) * _PACE_SHARE[:, None]) * self.weight
         weight = flow.sum(1)
@@ -78,20 +75,18 @@ class Tracker:
         mean = (move @ mean[..., None])[..., 0]
         covariance = move @ covariance @ move.mT + noise
 
-        seen = np.hstack([_PLANE, 0 * _PLANE, np.sqrt(_PERSISTENT_SHARE) * spread])
-        fresh = (1 - _PERSISTENT_SHARE) * spread @ spread
-        surprise = (position - mean @ seen.T)[..., None]
-        cross = covariance @ seen.T
-        expected = seen @ cross + fresh
+        surprise, cross = (position - mean[:, :2])[..., None], covariance[..., :2]
+        expected = cross[:, :2] + error
         distance2 = (surprise.mT @ np.linalg.solve(expected, surprise))[:, 0, 0]
         fit = (1 + distance2 / _TAIL_DEGREES) ** (-_TAIL_DEGREES / 2 - 1)
         weight = weight * fit / np.sqrt(np.linalg.det(expected)) + 1e-300
         doubt = np.maximum((_TAIL_DEGREES + distance2) / (_TAIL_DEGREES + 2) - 1, 0)
-        gain = cross @ np.linalg.inv(expected + doubt[:, None, None] * fresh)
+        gain = cross @ np.linalg.inv(expected + doubt[:, None, None] * error)
         covariance = covariance - gain @ cross.mT
         return replace(
             self,
             time_s=time_s,
+            usual_error=self.usual_error + (error - self.usual_error) / _USUAL_FIXES,
             weight=weight / weight.sum(),
             mean=mean + (gain @ surprise)[..., 0],
             covariance=(covariance + covariance.mT) / 2,
@@ -99,8 +94,8 @@ class Tracker:
 
     def estimate(self) -> tuple[Array, Array]:
         """The position and its (2, 2) covariance."""
-        mean, covariance = _mixed(self.weight[None], self.mean[:, :2], self.covariance[:, :2, :2])
-        return mean[0], covariance[0]
+        mean, spread = _mixed(self.weight[None], self.mean[:, :2], self.covariance[:, :2, :2])
+        return mean[0], _PERSISTENT_SHARE * self.usual_error + (1 - _PERSISTENT_SHARE) * spread[0]
 
 
 def track(
@@ -120,12 +115,12 @@ def track(
         )
     trackers = {} if trackers is None else trackers
     position = fixes.position.copy()
-    spread = _spread(fixes.ellipse90)
-    covariance = spread @ spread
+    error = _covariance(fixes.ellipse90)
+    covariance = error.copy()
     filtered = np.zeros(len(fixes), bool)
     found = np.flatnonzero(fixes.refusal == Refusal.NONE)
     for row in found[np.argsort(timestamp[found], kind="stable")]:
-        name, fix = str(device[row]), (float(timestamp[row]), fixes.position[row], spread[row])
+        name, fix = str(device[row]), (float(timestamp[row]), fixes.position[row], error[row])
         if name not in trackers:
             trackers[name] = Tracker.start(*fix)
         elif timestamp[row] > trackers[name].time_s:
@@ -146,19 +141,16 @@ def track(
 
 
 def _motion(elapsed_s: float) -> tuple[Array, Array]:
-    """(pace, 6, 6) transition and noise: velocity and persistent error both fade (Singer)."""
+    """(pace, 4, 4) transition and noise, for a velocity that fades (Ornstein-Uhlenbeck)."""
     share = elapsed_s / _STEADY_S
     lost = -np.expm1(-share)
-    fade = np.exp(-elapsed_s / _PERSISTS_S)
-    move, noise = np.zeros((2, _PACES, 3, 3))
-    move[:, 0, 0], move[:, 0, 1], move[:, 1, 1], move[:, 2, 2] = 1, _STEADY_S * lost, 1 - lost, fade
+    move, noise = np.zeros((2, _PACES, 2, 2))
+    move[:, 0, 0], move[:, 0, 1], move[:, 1, 1] = 1, _STEADY_S * lost, 1 - lost
     noise[:, 0, 0] = _STEADY_S**2 * np.maximum(2 * (share - lost) - lost**2, 0)
     noise[:, 0, 1] = noise[:, 1, 0] = _STEADY_S * lost**2
     noise[:, 1, 1] = lost * (2 - lost)
-    noise *= _SPEED_M_S[:, None, None] ** 2
-    noise[:, 2, 2] = 1 - fade**2
-    both = np.zeros((2, _PACES, 6, 6))
-    both[..., ::2, ::2] = both[..., 1::2, 1::2] = move, noise
+    both = np.zeros((2, _PACES, 4, 4))
+    both[..., ::2, ::2] = both[..., 1::2, 1::2] = move, noise * _SPEED_M_S[:, None, None] ** 2
     return both[0], both[1]
 
 
@@ -170,13 +162,13 @@ def _mixed(share: Array, mean: Array, covariance: Array) -> tuple[Array, Array]:
     return centre, (share[..., None, None] * spread).sum(1)
 
 
-def _spread(ellipse90: Array) -> Array:
-    """(sample, 2, 2) square roots of the Gaussian covariances with these 90% ellipses."""
+def _covariance(ellipse90: Array) -> Array:
+    """(sample, 2, 2) covariances of the Gaussians with these 90% ellipses."""
     ellipse = ellipse90.astype(np.float64)
     sigma = np.maximum(ellipse[:, None, :2], 1e-3) / np.sqrt(_CHI2_90)
     cos, sin = np.cos(np.radians(ellipse[:, 2])), np.sin(np.radians(ellipse[:, 2]))
     axes = np.stack([cos, -sin, sin, cos], -1).reshape(-1, 2, 2)
-    return (axes * sigma) @ axes.mT
+    return (axes * sigma**2) @ axes.mT
 
 
 def _ellipse(covariance: Array) -> Array:

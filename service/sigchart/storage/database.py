@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sigchart.errors import InvalidInput, NotFound, Unavailable
+from sigchart.errors import Conflict, InvalidInput, NotFound, Unavailable
 from sigchart.settings import Settings
 
 WRITE_WAIT_S = 20
@@ -86,6 +86,10 @@ class Database:
             raise Unavailable(
                 "the database is busy, out of space or unreachable; try again"
             ) from error
+        except sa.exc.IntegrityError as error:
+            # Writes allow for duplicates themselves, which leaves a reference to a vanished row.
+            log.warning("write refused: %s", type(error.orig).__name__)
+            raise Conflict("the site or a measurement was deleted during the request") from error
 
 
 def database_url(settings: Settings) -> sa.URL:
