@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -24,7 +25,7 @@ from sigchart.errors import Forbidden, Unauthorized
 from sigchart.logs import JsonFormatter
 from sigchart.schemas.models import Training
 from sigchart.settings import Settings
-from sigchart.storage import alarms, jobs, monitors, sites
+from sigchart.storage import jobs, sites
 from sigchart.workflows.service import Service
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
@@ -139,23 +140,21 @@ def test_prometheus_feeds_the_dashboard_and_fires_alerts(
     client.locate(site, 0 * surveyed.cir[:1])
     client.send_reports(site, [{"station": "bs01", "cir": np.ones((64, 2))}])
     with cluster.service.database.write() as connection:
-        stored = sites.get(connection, site)
-        jobs.change(
-            connection, jobs.add(connection, stored, Training()).id, None, state="cancelled"
-        )
-        alarms.add(connection, stored, "station_silent", 'say "hi"\\', "MAJOR", "")
-        monitors.lock(connection, stored)
-        figures = {"heard_share": 1, "gain_offset_db": 0.1, "timing_offset_ns": 2}
-        monitors.update(connection, stored, stations={"bs01": figures})
+        job = jobs.add(connection, sites.get(connection, site), Training())
+        jobs.change(connection, job.id, None, state="cancelled")
+    cir = hall.measure(hall.random_positions(200, rng), rng).cir
+    cir[:, 0] = 0
+    for batch in np.split(cir, 10):
+        client.locate(site, batch)
 
     [alert] = eventually(lambda: prometheus(f'ALERTS{{site="{site}", alertstate="firing"}}'))
-    assert alert["metric"]["station"] == 'say "hi"\\'
+    assert (alert["metric"]["station"], alert["metric"]["problem"]) == ("bs01", "station_silent")
     [error] = prometheus(f'sigchart_active_model_error_meters{{site="{site}", statistic="p90"}}')
     assert float(error["value"][1]) == pytest.approx(model.card.held_out.p90_m)
     for panel in json.loads((DEPLOY / "grafana-dashboard.json").read_text())["panels"]:
         for target in panel["targets"]:
             query = target["expr"].replace("$site", site).replace("$__rate_interval", "1m")
-            [first, *_] = eventually(lambda query=query: prometheus(query))
+            [first, *_] = eventually(partial(prometheus, query))
             assert set(re.findall(r"{{(\w+)}}", target["legendFormat"])) <= set(first["metric"])
 
     text = client.metrics()
