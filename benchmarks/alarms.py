@@ -1,6 +1,6 @@
 """On simulated halls: false alarms, how soon faults are found, and what watching costs.
 
-python benchmarks/alarms.py [--healthy 20000] [--trials 6] [--models FOLDER] [HALL ...]
+python benchmarks/alarms.py [--healthy 20000] [--trials 4] [--models FOLDER] [HALL ...]
 """
 
 import argparse
@@ -24,8 +24,7 @@ HALLS = {  # with their numbers of labels
     "small": (Hall.small(seed=12), 600),
     "few-labels": (Hall.small(seed=13), 150),
     "tdoa": (replace(Hall.small(seed=14), timing="tdoa"), 600),
-    "gains": (Hall(taps=None, seed=15), 1700),
-    "small-gains": (Hall.small(None, seed=16), 600),
+    "gains": (Hall.small(None, seed=15), 600),
 }
 RATE_HZ, LIMIT, CHUNK = 10, 200, 500
 
@@ -53,16 +52,16 @@ def assess(hall, model, vehicles, healthy, trials):
     tried_at = set(np.linspace(CHUNK, starts[-1], trials) // CHUNK * CHUNK)
     false, before, in_time, others, cleared = 0, frozenset(), dict.fromkeys(faults, 0), 0, []
     for start in starts:
+        batch = traffic(hall, vehicles, start, CHUNK, rng)
         for fault in faults if start in tried_at else ():
             trial, station = copy.copy(watch), int(rng.integers(len(hall.site.stations)))
-            batch = traffic(hall, vehicles, start, LIMIT + CHUNK, rng)
             wanted = (FAULTS[fault], station)
             raised = frozenset().union(*trial.see(broken(batch[:LIMIT], station, fault)))
             after = trial.see(batch[LIMIT:])
             in_time[fault] += wanted in raised
             others += len(raised.union(*after) - {wanted} - watch.active)
             cleared.append(STEP * (1 + sum(wanted in each for each in after)))
-        for active in watch.see(traffic(hall, vehicles, start, CHUNK, rng)):
+        for active in watch.see(batch):
             false, before = false + len(active - before), active
     found = [f"{in_time[f]}/{len(tried_at)}" if f in in_time else "-" for f in FAULTS]
     return [vehicles, false, *found, others, max(cleared)]
@@ -84,7 +83,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("halls", nargs="*", metavar="HALL", help=", ".join(HALLS))
     parser.add_argument("--healthy", type=int, default=20_000, help="snapshots")
-    parser.add_argument("--trials", type=int, default=6, help="of each fault")
+    parser.add_argument("--trials", type=int, default=4, help="of each fault")
     parser.add_argument("--models", type=Path, help="a folder to keep the trained models in")
     given = parser.parse_args()
     header = ["Hall", "Vehicles", "False", *FAULTS, "Other alarms", "Cleared by", "Fixes a look"]

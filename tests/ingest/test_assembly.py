@@ -137,3 +137,14 @@ def test_waiting_reports_are_bounded_and_erased_with_their_device(pair, monkeypa
     assert retention.erase_device(pair[0], site, "x").pending_reports == 3
     assert send(pair[1], site, heard("bcd", snapshot=1, device="y")).accepted == 3
     assert stored(pair[0], site).device.tolist() == ["y"]
+
+
+def test_extreme_values_do_not_hold_up_other_snapshots(pair, hall, model, surveyed):
+    site, sent = add_site(pair[0], "hall", hall.site, model), surveyed[np.arange(4)]
+    sent.cir[0], sent.cir[1, 0] = 9e14, 1e-44
+    batch = as_reports(sent, range(4))
+    for report in batch:
+        report |= {"device": "tag", "timestamp": [0, 1e11, -1e11, 5][report["snapshot"]]}
+    batch.append({"station": "bs01", "device": "tag", "snapshot": 1, "cir": [[1e-44, 0]] * 64})
+    assert not send(pair[0], site, batch).refused
+    assert reports.status(pair[0], site).assembled == 4

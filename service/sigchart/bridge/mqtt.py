@@ -42,7 +42,7 @@ class Broker:
         if url.username:
             client.username_pw_set(unquote(url.username), url.password and unquote(url.password))
         if url.scheme == "mqtts":
-            client.tls_set(self.ca_file and str(self.ca_file))
+            client.tls_set(str(self.ca_file) if self.ca_file else None)
         elif self.ca_file:
             raise InvalidInput("a CA file needs an mqtts:// broker")
         client.reconnect_delay_set(max_delay=5)
@@ -79,7 +79,7 @@ def subscribed(
     def on_message(_client: Client, _data: Any, message: MQTTMessage) -> None:
         # A retained message is old, and would pass for a measurement made now.
         if not message.retain:
-            receive(message.payload, message.topic)
+            receive(bytes(message.payload), message.topic)
 
     def prepare(client: Client) -> None:
         with parsing("the topic filter"):

@@ -122,7 +122,8 @@ def replay(site: str, file: Path | None, reading: dict[str, Any], **given: Any) 
 
     with ExitStack() as stack:
         client = None if given["broker"] else stack.enter_context(Client())
-        known = client and next((s.definition for s in client.sites() if s.name == site), None)
+        sites = client.sites() if client else ()
+        known = next((each.definition for each in sites if each.name == site), None)
         if file:
             dataset = read_dataset(file, ReadOptions(**reading), known)
             definition, schedule = dataset.site, playing.recorded(dataset, given["rate"])

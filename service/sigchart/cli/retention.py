@@ -38,4 +38,4 @@ def erase(site: str, device: str) -> None:
     counts = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in erased)
     click.echo(f"Erased {counts}")
     if erased.measurements:
-        click.echo(f"Models keep what they learnt from them; `sigchart train {site}` makes anew.")
+        click.echo(f"Models keep what they learnt from it; run `sigchart train {site}` again.")

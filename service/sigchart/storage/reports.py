@@ -60,7 +60,7 @@ table = sa.Table(
 _KEYS_PER_QUERY = 10_000
 
 # These run for every batch, and building a statement costs more than running it.
-_site = sa.bindparam("site")
+_site = sa.bindparam("site", type_=Id)
 _status = assemblies.select().where(assemblies.c.site_id == _site)
 _lock = _status.with_for_update()
 _count = (
@@ -73,7 +73,7 @@ _with_keys = snapshots.select().where(
 )
 _open = snapshots.insert().returning(snapshots.c.id, sort_by_parameter_order=True)
 _mark = snapshots.update().where(snapshots.c.id == sa.bindparam("snapshot_id"))
-_ids = sa.bindparam("ids", expanding=True)
+_ids = sa.bindparam("ids", type_=Id, expanding=True)
 _of_snapshots = (
     sa.select(table, *snapshots.c["device", "time"])
     .join_from(table, snapshots)

@@ -14,9 +14,7 @@ _APART_M = 0.3
 
 def reference_arrays(data: TrainingData, positioning: Positioning) -> dict[str, Array]:
     """`References` from rows all over the floor: labelled ones, then those that were placed."""
-    position = data.position
-    if positioning.estimated_position is not None:
-        position = np.where(data.labelled[:, None], position, positioning.estimated_position)
+    position = positioning.known_position(data)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(position[:, 0])))
     rows = rows[np.argsort(~data.labelled[rows], kind="stable")]
     apart = np.unique(np.floor(position[rows] / _APART_M), axis=0, return_index=True)[1]

@@ -1,9 +1,5 @@
 """Listing and acknowledging alarms, and reviewing what has changed at each site for new ones."""
 
-import logging
-from contextlib import suppress
-
-from sigchart.errors import NotFound, Unavailable
 from sigchart.schemas.alarms import Alarm, AlarmQuery
 from sigchart.schemas.common import Page
 from sigchart.schemas.keys import Key
@@ -12,11 +8,10 @@ from sigchart.storage.schema import Row
 from sigchart.storage.sites import StoredSite
 from sigchart.workflows import accuracy, events, station_health
 from sigchart.workflows.alarming import Subject, describe, reconcile
+from sigchart.workflows.containment import contained
 from sigchart.workflows.service import Service
 
 _TRAINING: Subject = ("training_failed", None)
-
-log = logging.getLogger(__name__)
 
 
 def listed(service: Service, name: str, wanted: AlarmQuery) -> Page[Alarm]:
@@ -47,14 +42,10 @@ def review(service: Service) -> None:
         progress = monitors.progress(connection)
         about_stations = [alarm for alarm in alarms.active(connection) if alarm.station]
     for row in progress:
-        try:
+        with contained("review", row.name):
             _review_site(service, row)
-        except (NotFound, Unavailable):
-            continue
-        except Exception:
-            log.exception("site %s could not be reviewed", row.name)
     for alarm in about_stations:
-        with suppress(NotFound):
+        with contained("review", alarm.site):
             if alarm.station not in (site := service.sites.get(alarm.site)).station_names:
                 with service.database.write() as connection:
                     monitors.lock(connection, site)

@@ -3,12 +3,11 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 import sqlalchemy as sa
 
-from sigchart.errors import NotFound, Unavailable
+from sigchart.errors import Unavailable
 from sigchart.formats.reports import Decoded, Link, decode_reports
 from sigchart.schemas.reports import Assembly, AssemblyStatus, Receipt
 from sigchart.settings import MB
@@ -16,6 +15,7 @@ from sigchart.storage import reports, sites
 from sigchart.storage.schema import Row
 from sigchart.storage.sites import StoredSite
 from sigchart.workflows import assembling
+from sigchart.workflows.containment import contained
 from sigchart.workflows.matching import Matcher, Snapshot, keys
 from sigchart.workflows.service import Service, Serving
 
@@ -52,7 +52,7 @@ def accept(service: Service, serving: Serving, batches: Sequence[Decoded]) -> li
         counts.update(pending=counts["accepted"], refused=sum(len(b.refused) for b in batches))
         reports.count(connection, site, counts)
     # The reports are safe by now, and a worker closes whatever is left sealed.
-    with suppress(Unavailable):
+    with contained("assembly", site.name):
         assembling.close(service, serving, state.settings, whole)
     receipts, at = [], 0
     for batch in batches:
@@ -68,7 +68,7 @@ def close_overdue(service: Service) -> None:
     with service.database.read() as connection:
         names = reports.sites_due(connection, now, now - _FORGET_LAG_S)
     for name in names:
-        with suppress(NotFound):
+        with contained("assembly", name):
             serving = service.serving(name)
             with service.database.write() as connection:
                 settings = reports.lock(connection, serving.site).settings

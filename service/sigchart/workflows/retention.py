@@ -1,13 +1,12 @@
 """Deleting data that has aged, and erasing a device. Short transactions keep other writes going."""
 
 import time
-from contextlib import suppress
 
-from sigchart.errors import NotFound
 from sigchart.measurements import chunk_rows
 from sigchart.schemas.retention import Erased, Retention
 from sigchart.storage import reports, retention, sites, webhooks
 from sigchart.storage.sites import StoredSite
+from sigchart.workflows.containment import contained
 from sigchart.workflows.service import Service
 
 ROWS_PER_TRANSACTION = 1000
@@ -35,7 +34,7 @@ def enforce(service: Service) -> None:
     with service.database.read() as connection:
         names = retention.limited_sites(connection)
     for name in names:
-        with suppress(NotFound):
+        with contained("retention", name):
             site = service.sites.refresh(name)
             _expire_measurements(service, site)
             _expire_fixes(service, site)

@@ -1,6 +1,5 @@
 """Watching stations through the fixes made from them. Every process adds to one history."""
 
-import logging
 import threading
 import time
 from collections.abc import Iterable, Mapping
@@ -13,7 +12,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from sigchart.arrays import Array
-from sigchart.errors import InvalidInput, NotFound, Unavailable
+from sigchart.errors import InvalidInput
 from sigchart.inference.evidence import Evidence, Expectations
 from sigchart.inference.faults import ROWS, History, Verdict
 from sigchart.measurements import Measurements, chunk_rows
@@ -22,6 +21,7 @@ from sigchart.storage import alarms, datasets, monitors, sites
 from sigchart.storage.schema import Row
 from sigchart.storage.sites import StoredSite
 from sigchart.workflows.alarming import Subject, reconcile
+from sigchart.workflows.containment import contained
 from sigchart.workflows.sampling import LONGEST_WAIT_S, Sampler
 from sigchart.workflows.service import Service, Serving
 
@@ -36,8 +36,6 @@ _SEEN: dict[StationProblem, str] = {
     "station_timing_drift": "has its first path {:+.0f} ns from where the model expects it",
 }
 
-log = logging.getLogger(__name__)
-
 
 def watch(service: Service) -> None:
     """Examine this process's fixes in the background, for as long as it lives."""
@@ -47,12 +45,8 @@ def watch(service: Service) -> None:
         while True:
             time.sleep(PAUSE_S)
             for sample in sampler.take():
-                try:
+                with contained("watching stations", sample.serving.site.name):
                     examine(service, sample.serving, sample.batches())
-                except (NotFound, Unavailable):
-                    continue
-                except Exception:
-                    log.exception("site %s could not be examined", sample.serving.site.name)
 
     service.observers.append(sampler.observe)
     threading.Thread(target=loop, daemon=True).start()

@@ -39,9 +39,7 @@ async def send_reports(call: Call, site: str) -> Response:
     else:
         batch = await to_thread.run_sync(decode, limiter=call.capacity.computing)
     # Sparse reports grow when decoded, and they may wait a while for their turn.
-    grown = sum(len(link.signal) for link in batch.links)
-    call.capacity.free_bytes -= grown
-    call.held_bytes += grown
+    call.hold(sum(len(link.signal) for link in batch.links))
     # Requests share a transaction only if they saw the same stations.
     view = (service, serving.site.id, serving.site.stored_names)
     accept = partial(reports.accept, service, serving)
