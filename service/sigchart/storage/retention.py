@@ -1,6 +1,7 @@
 """Each site's retention, and deleting measurements and fixes a few at a time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -59,9 +60,7 @@ def delete_unlabelled(connection: sa.Connection, site: StoredSite, ids: Sequence
 def delete_old_fixes(connection: sa.Connection, site: StoredSite, before: float, most: int) -> int:
     """Delete some fixes. A device goes with its latest fix, which its tracker would retell."""
     gone = _delete_fixes(connection, site, _fix.received_at < before, most)
-    whose = sa.tuple_(_device.name, _device.timestamp).in_(gone)
-    if gone:
-        connection.execute(fixes.devices.delete().where(_device.site_id == site.id, whose))
+    _delete_each(connection, site, fixes.devices, _device.name, gone)
     return len(gone)
 
 
@@ -90,8 +89,21 @@ def delete_measurements_of(
 
 def _delete_fixes(
     connection: sa.Connection, site: StoredSite, condition: sa.ColumnElement[bool], most: int
-) -> list[tuple[str, float]]:
-    key = _fix["site_id", "device", "timestamp"]
-    some = sa.select(*key).where(_fix.site_id == site.id, condition).limit(most).correlate(None)
-    delete = fixes.table.delete().where(sa.tuple_(*key).in_(some))
-    return [(row.device, row.timestamp) for row in connection.execute(delete.returning(*key))]
+) -> list[dict[str, Any]]:
+    query = sa.select(_fix.device, _fix.timestamp).where(_fix.site_id == site.id, condition)
+    keys = [row._asdict() for row in connection.execute(query.limit(most))]
+    _delete_each(connection, site, fixes.table, _fix.device, keys)
+    return keys
+
+
+def _delete_each(
+    connection: sa.Connection,
+    site: StoredSite,
+    rows: sa.Table,
+    device: sa.ColumnElement[str],
+    keys: list[dict[str, Any]],
+) -> None:
+    """Delete by device and time. For a list of pairs, SQLite would scan all of the site's rows."""
+    same = device == sa.bindparam("device"), rows.c.timestamp == sa.bindparam("timestamp")
+    if keys:
+        connection.execute(rows.delete().where(rows.c.site_id == site.id, *same), keys)

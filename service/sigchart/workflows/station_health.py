@@ -25,7 +25,7 @@ from sigchart.workflows.containment import contained
 from sigchart.workflows.sampling import LONGEST_WAIT_S, Sampler
 from sigchart.workflows.service import Service, Serving
 
-PAUSE_S = 2.0
+PAUSE_S = 3.0
 # A stored measurement that is older says nothing of how stations are now.
 _LIVE_S = 600
 _FIGURES = ("heard_share", "last_heard_at", "gain_offset_db", "timing_offset_ns")
