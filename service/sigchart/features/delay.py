@@ -11,9 +11,9 @@ from sigchart.features.search import along, first_largest, largest, rows_of
 from sigchart.features.signature import tap_power
 from sigchart.site import Site
 
-TAPER = 0.45
+TAPER = 0.5
 # The first path is the first tap above both this share of the peak and this multiple of the noise.
-FIRST_PATH_SHARE = 0.005
+FIRST_PATH_SHARE = 0.012
 FIRST_PATH_NOISE = 12.0
 # The noise is the mean power of the quietest of this many stretches of taps.
 NOISE_STRETCHES = 8
@@ -44,7 +44,8 @@ class Delays:
     def fingerprint(self, power: Tensor) -> Tensor:
         """`profile` or `echoes` at unit length, compressed so that weak paths count too."""
         xp = namespace(power)
-        level = xp.log(power / (self.noise * 6.0 + 0.01) + 1.0)
+        floor = self.noise * 4.0 + 1e-6
+        level = xp.sqrt(xp.sqrt(power + floor)) - xp.sqrt(xp.sqrt(floor))
         return level / xp.sqrt(xp.sum(level * level, axis=-1, keepdims=True) + 1e-12)
 
 

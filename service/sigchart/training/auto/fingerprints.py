@@ -17,7 +17,8 @@ from sigchart.training.data import TrainingData
 from sigchart.training.folds import FOLDS
 from sigchart.training.signals import Links
 
-FINGERPRINTS = ("gain", "arrival", "spread", "echoes", "profile")
+SHAPES = ("echoes", "profile")
+FINGERPRINTS = ("gain", "arrival", "spread", *SHAPES)
 # Projections are learnt from a sample of labels that holds about this many values.
 SAMPLE_VALUES = 12_000_000
 SPREAD_COMPONENTS = 2
@@ -60,7 +61,7 @@ class Fingerprints:
         stations, taps = len(data.site.stations), len(reader.tap_delays)
         # A profile's own delays mean something only if tap 0 is the transmit time.
         timed = data.site.timing == "toa" and not data.signals.uses_first_tap_delay
-        names = ("echoes", "profile") if timed else ("echoes",)
+        names = SHAPES if timed else ("echoes",)
 
         def describe(links: Links) -> Evidence:
             delays = reader(links.cir, links.delay_ns)

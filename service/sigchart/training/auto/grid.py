@@ -56,8 +56,8 @@ class Grid:
             cell_m *= 1.02 * math.sqrt(cells[..., 0].size / max_cells)
         on_floor = (np.abs(cells) <= half).all(axis=-1)
         if site.outline is not None:
-            points = shapely.points(cells + origin)
-            on_floor &= shapely.dwithin(shapely.Polygon(site.outline), points, cell_m / 2)
+            outline, points = shapely.Polygon(site.outline), shapely.points(cells + origin)
+            on_floor &= shapely.dwithin(outline, points, cell_m / 2)
         used = on_floor.any(axis=1)
         if not used.any():
             raise InvalidInput("the labels lie outside the site's outline; correct one of the two")

@@ -15,6 +15,7 @@ from sigchart.features.operators import Tensor, affine, matmul, namespace, small
 from sigchart.features.search import largest, rows_of, softmax
 from sigchart.fixes import Refusal
 from sigchart.training.auto.estimators import Evidence
+from sigchart.training.auto.fingerprints import FINGERPRINTS
 from sigchart.training.auto.pool import Pool
 from sigchart.training.calibration import quantile90
 
@@ -43,12 +44,15 @@ class Posterior:
     noise: Tensor  # the cleanest link's noise, as a share of its peak; 0 for path gains
 
     @classmethod
-    def of(cls, pool: Pool, maps: Collection[str], evidence: Evidence) -> Self:
-        """`maps` names the estimators that are likelihoods of the links."""
+    def of(cls, pool: Pool, evidence: Evidence) -> Self:
         xp, heard, found = namespace(evidence["heard"]), evidence["heard"], pool.shortlist(evidence)
         count, cell_m = found.cells.shape[2], pool.grid.cell_m
-        likelihood = reduce(add, (v for k, v in found.scores.items() if k in maps), found.floor)
-        total = reduce(add, (v for k, v in found.scores.items() if k not in maps), likelihood)
+        likelihood = reduce(
+            add, (v for k, v in found.scores.items() if k in FINGERPRINTS), found.floor
+        )
+        total = reduce(
+            add, (v for k, v in found.scores.items() if k not in FINGERPRINTS), likelihood
+        )
         share = softmax(xp.reshape(total, (-1, 1, count)))
         cells = found.cells
         position = xp.sum(cells * share, axis=2, keepdims=True)

@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 
 from sigchart.arrays import Array
 from sigchart.features.kernel import cell_of
-from sigchart.features.operators import Tensor, affine, namespace, pad, relu
+from sigchart.features.operators import Tensor, affine, matmul, namespace, pad, relu
 from sigchart.progress import Progress
 from sigchart.training.auto.estimators import Evidence, LinearScore, Table
 from sigchart.training.auto.fingerprints import heard_mean
@@ -26,7 +26,7 @@ WIDTHS = (128, 64)
 # The softmax is over about this many nodes. Cells between them get blended weights.
 NODES = 400
 SCHEDULE = Schedule(steps=1000, batch_size=128, learning_rate=1e-2, weight_decay=0.05)
-NOISE = 0.25  # added to the gains in training, as a share of their spread
+NOISE = 0.15  # added to the gains in training, as a share of their spread
 MAX_LOSS = 0.2  # each training sample loses up to this share of its links
 BLENDED_NODES = 9
 
@@ -36,10 +36,10 @@ class HeatMap:
     """What the networks of all folds share."""
 
     labels: Labels
-    gains: Array  # (row, station) standardised
+    gains: Array  # (row, station) dB above `level`
     heard: Array  # (row, station) 0 or 1
     level: Array  # (station,)
-    spread: float
+    spread: Array  # (station,) dB
     nodes: Array  # (node, 2)
     pitch_m: float
     seed: int
@@ -48,13 +48,13 @@ class HeatMap:
     def of(cls, labels: Labels, gains: Array, heard: Array, rng: np.random.Generator) -> Self:
         """`gains` and `heard` (bool) are (row, station)."""
         level = heard_mean(gains[..., None], heard, 0).ravel()
-        spread = float((gains - level)[heard].std()) + 1e-3
+        spread = np.sqrt(heard_mean(np.square(gains - level)[..., None], heard, 0)).ravel() + 1
         floor = labels.grid.points[labels.grid.on_floor.ravel()]
         pitch_m = labels.grid.cell_m * max(np.sqrt(len(floor) / NODES), 1)
         node = cell_of(floor, pitch_m)
         nodes = np.column_stack([np.bincount(node, axis) / np.bincount(node) for axis in floor.T])
-        standard, seed = (gains - level) / spread, int(rng.integers(2**31))
-        return cls(labels, standard, np.float32(heard), level, spread, nodes, pitch_m, seed)
+        seed = int(rng.integers(2**31))
+        return cls(labels, gains - level, np.float32(heard), level, spread, nodes, pitch_m, seed)
 
     def estimator(self, rows: Array, progress: Progress) -> LinearScore:
         """Train a network on `rows` (bool)."""
@@ -62,7 +62,7 @@ class HeatMap:
         weights = [dense_layer(*size, rng) for size in zip(sizes, WIDTHS, strict=False)]
         weights.append(dense_layer(WIDTHS[-1], len(self.nodes), rng, gain=0.1))
         schedule = replace(SCHEDULE, steps=min(SCHEDULE.steps, len(rows) // 3))
-        batches = self._batches(np.flatnonzero(rows), rng)
+        batches = self._batches(rows, rng)
         *hidden, last = minimise(_loss, weights, batches, schedule, rng, progress)
 
         near, blend = self._blend(self.labels.grid.points, 0.55, BLENDED_NODES)
@@ -70,13 +70,17 @@ class HeatMap:
         vectors = sum(
             vectors[each] * share[:, None] for each, share in zip(near.T, blend.T, strict=True)
         )
-        level, factor = self.level, 1 / self.spread
+        level, spread = self.level, self.spread
         one = np.float32(np.arange(WIDTHS[-1] + 1) == WIDTHS[-1])
 
         def code(evidence: Evidence) -> Tensor:
             gains = namespace(evidence["gain"]).squeeze(evidence["gain"], axis=2)
             return (
-                pad(_hidden(hidden, (gains - level) * factor, evidence["heard"]), (0, 0), (0, 1))
+                pad(
+                    _hidden(hidden, _inputs(gains - level, evidence["heard"], spread)),
+                    (0, 0),
+                    (0, 1),
+                )
                 + one
             )
 
@@ -88,29 +92,37 @@ class HeatMap:
         shares = np.exp((distance[:, :1] ** 2 - distance**2) / (2 * (width * self.pitch_m) ** 2))
         return near, np.float32(shares / shares.sum(axis=1, keepdims=True))
 
-    def _batches(self, rows: Array, rng: np.random.Generator) -> Iterator[Tree]:
+    def _batches(self, chosen: Array, rng: np.random.Generator) -> Iterator[Tree]:
+        rows = np.flatnonzero(chosen)
         near, shares = self._blend(self.labels.position[rows], 1.0, 24)
+        # Evening out the labels keeps the network from learning the survey's routes by heart.
+        weight = self.labels.weight[rows] / np.sqrt(
+            self.labels.density(chosen)[self.labels.cell[rows]]
+        )
+        shares *= np.float32(weight / weight.mean())[:, None]
         for picks in shuffled(len(rows), SCHEDULE.batch_size, rng):
             gains, heard = self.gains[rows[picks]], self.heard[rows[picks]]
-            noise = NOISE * rng.standard_normal(gains.shape, np.float32)
+            noise = NOISE * self.spread * rng.standard_normal(gains.shape, np.float32)
             kept = rng.random(heard.shape) > MAX_LOSS * rng.random((len(picks), 1))
             targets = np.zeros((len(picks), len(self.nodes)), np.float32)
             np.put_along_axis(targets, near[picks], shares[picks], axis=1)
-            yield gains + noise, heard * kept, targets * self.labels.weight[rows[picks], None]
+            yield _inputs(gains + noise, heard * kept, self.spread), targets
 
 
-def _hidden(layers: Tree, gains: Tensor, heard: Tensor) -> Tensor:
-    xp = namespace(gains)
-    # Without their mean, the gains do not depend on the transmit power.
-    count = xp.sum(heard, axis=1, keepdims=True) + 1e-6
-    mean = xp.sum(gains * heard, axis=1, keepdims=True) / count
-    x = xp.concat([(gains - mean) * heard, 1.0 - heard], axis=1)
+def _inputs(gains: Tensor, heard: Tensor, spread: Array) -> Tensor:
+    xp, precision = namespace(gains), spread[:, None] ** -2
+    # Less their mean, the gains do not depend on the transmit power.
+    mean = matmul(gains * heard, precision) / (matmul(heard, precision) + 1e-12)
+    return xp.concat([(gains - mean) * heard / spread, 1.0 - heard], axis=1)
+
+
+def _hidden(layers: Tree, x: Tensor) -> Tensor:
     for layer in layers:
         x = relu(affine(x, *layer))
     return x
 
 
 def _loss(weights: Tree, batch: Tree, key: Tensor) -> Tensor:
-    gains, heard, targets = batch
-    logits = affine(_hidden(weights[:-1], gains, heard), *weights[-1])
+    inputs, targets = batch
+    logits = affine(_hidden(weights[:-1], inputs), *weights[-1])
     return -(targets * jax.nn.log_softmax(logits)).sum(axis=1).mean()

@@ -121,7 +121,7 @@ class Trial:
             return value, gradient + pull / PRIOR_WIDTH
 
         usual = float(np.median(self.errors(start))) + 1e-6
-        bounds = np.column_stack([prior - 5, prior + 2.5])
+        bounds = np.column_stack([prior - 5, prior + 1.5])
         first = np.log([(guess or start)[name] for name in start])
         options = {"maxfun": 20, "ftol": 2e-4}
         best = minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options=options)

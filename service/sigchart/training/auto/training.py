@@ -8,7 +8,7 @@ from sigchart.arrays import Array
 from sigchart.progress import Progress, portion
 from sigchart.recipes import Recipe
 from sigchart.training.auto.examples import Examples
-from sigchart.training.auto.locator import Learnt
+from sigchart.training.auto.learning import Learnt
 from sigchart.training.calibration import missing_labels
 from sigchart.training.data import TrainingData
 from sigchart.training.method import Positioning, Trained

@@ -4,20 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-from pydantic import JsonValue
 
 from sigchart.arrays import Array
 from sigchart.progress import Progress, silent
 from sigchart.training.auto.candidates import Candidates
 from sigchart.training.auto.estimators import Estimator, Evidence
-from sigchart.training.auto.fingerprints import FINGERPRINTS
 from sigchart.training.auto.head import Posterior
 from sigchart.training.auto.pool import Pool, Trial, blocks
 
-# An estimator stays if the held-out error is this much larger without it.
-MIN_GAIN = 0.01
-# The maps of whole shapes cost as much to serve as all others together.
-MIN_GAINS = {"echoes": 0.045, "profile": 0.045}
 # A label is wrong if its links fit its place this many deviations worse than usual, and its fix
 # lies this many median errors away.
 WRONG_FIT, WRONG_DISTANCE = 4.0, 6.0
@@ -37,10 +31,7 @@ class Validation:
     ) -> Posterior:
         """Of the examples `rows`. `heard` (example, station) stands in for their own."""
         evidence = self.evidence if heard is None else {**self.evidence, "heard": heard}
-        parts = [
-            Posterior.of(pool, self.candidates.maps, block)
-            for pool, block in self._blocks(weights, evidence, rows)
-        ]
+        parts = [Posterior.of(pool, block) for pool, block in self._blocks(weights, evidence, rows)]
         return Posterior.concatenate(parts)[np.argsort(self._by_fold(rows))]
 
     def trial(self, weights: Mapping[str, float], rows: Array, groups: int) -> Trial:
@@ -87,41 +78,3 @@ class Validation:
             )
             for block in blocks(evidence, rows[labels.fold[rows] == fold]):
                 yield pool, block
-
-
-def choose(
-    trial: Trial, start: Mapping[str, float]
-) -> tuple[dict[str, float], dict[str, dict[str, JsonValue]]]:
-    """Drop estimators until each that is left earns its place. Gives weights, and the reasons."""
-    weights, reasons = trial.best_weights(start), {}
-    while True:
-        error_m, rivals = trial.errors(weights), {}
-        for name in weights:
-            rest = {other: start[other] for other in weights if other != name}
-            if rest.keys() & FINGERPRINTS:
-                rivals[name] = trial.best_weights(rest, weights)
-        rises = {name: trial.errors(rival) - error_m for name, rival in rivals.items()}
-        # With few labels, an estimator goes only if it surely adds little.
-        gains = {
-            name: (rise.mean() + rise.std() / np.sqrt(len(rise) * trial.worth)) / error_m.mean()
-            - MIN_GAINS.get(name, MIN_GAIN)
-            for name, rise in rises.items()
-        }
-        idle = min(gains, key=gains.__getitem__, default=None)
-        if idle is None or gains[idle] >= 0:
-            break
-        reasons[idle] = _reason(0, rises[idle].mean() / error_m.mean())
-        weights = rivals[idle]
-    for name, weight in weights.items():
-        reasons[name] = _reason(
-            weight, rises[name].mean() / error_m.mean() if name in rises else None
-        )
-    return weights, {name: reasons[name] for name in start}
-
-
-def _reason(weight: float, rise: float | None) -> dict[str, JsonValue]:
-    if rise is None:
-        why = "it is the only radio map left"
-    else:
-        why = f"without it, the mean held-out error changes by {rise:+.1%}"
-    return {"weight": round(weight, 3), "why": f"{'kept' if weight else 'dropped'}: {why}"}
