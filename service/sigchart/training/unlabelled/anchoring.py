@@ -35,7 +35,7 @@ OUTLINE_MARGIN, STATION_MARGIN = 0.05, 0.3
 GAIN_WEIGHT: dict[Evidence, float] = {"toa": 0.25, "tdoa": 0.25, "gain": 0.5}
 # An unknown clock or power hides part of the error. Set so that 90% radii hold on the median
 # benchmark site of each kind.
-ERROR_FACTOR: dict[Evidence, float] = {"toa": 0.8, "tdoa": 1.3, "gain": 1.15}
+ERROR_FACTOR: dict[Evidence, float] = {"toa": 0.7, "tdoa": 1.3, "gain": 1.15}
 
 
 @dataclass(frozen=True)

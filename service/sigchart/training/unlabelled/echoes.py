@@ -19,7 +19,7 @@ METRES_PER_NS = 0.299792458
 # The profile is averaged down to about this many bins over all stations, within limits for each.
 BINS_IN_ALL, MIN_BINS, MAX_BINS = 900, 16, 100
 # With more noise than this, as a share of the peak, the peak may itself be noise.
-MAX_NOISE = 1 / 14
+MAX_NOISE = 1 / 18
 RISE_TAPS = 4  # within which the first path peaks
 # A pulse passes this share of its amplitude about this long before its peak.
 EDGE = 0.6

@@ -14,15 +14,13 @@ from sigchart.training.unlabelled.echoes import Echoes
 from sigchart.training.unlabelled.graph import Graph
 from sigchart.training.unlabelled.likeness import Likeness
 from sigchart.training.unlabelled.nodes import Nodes
-from sigchart.training.unlabelled.regression import regress
+from sigchart.training.unlabelled.regression import Regressed, regress
 from sigchart.training.unlabelled.timeline import Timeline
-from sigchart.training.unlabelled.views import LABELS_ALONE, guess_charts, views_of
+from sigchart.training.unlabelled.views import guess_charts, views_of
 
 MIN_ROWS = 20
 # Held-out groups that it takes to map a chart to metres, and to check the result.
 MIN_GROUPS = 6
-# The share of the labels-only error that must go for unlabelled rows to be worth using.
-MIN_GAIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -31,13 +29,12 @@ class Placement:
 
     position: Array  # (row, 2) metres: the label, or else the estimate
     error_m: Array  # root mean square error of `position`; 0 for a label
-    # The error of a label's estimate when its group is held out. NaN where unlabelled, and
-    # everywhere if labels are too few, in which case `error_m` is model-based.
+    # The error of a label's estimate when its group is held out. NaN where unlabelled or not
+    # checked, and everywhere if labels are too few, in which case `error_m` is model-based.
     held_out_error_m: Array
     # A label draws the estimates around it towards itself, so a model trained on them is flattered
     # by it even without its row. This is the label plus that pull: score such a model against it.
     check_position: Array
-    helps: bool  # whether the estimates beat `guesses` on held-out labels; true without those
     details: dict[str, JsonValue]
 
 
@@ -79,44 +76,27 @@ def place(
         if not checked:
             position, error_m = nodes.spread @ anchored.position, nodes.spread @ anchored.error_m
             details["expected_error_m"] = round(float(error_m.mean()), 2)
-            return _placement(data, position, error_m, position * np.nan, True, details)
+            unchecked = np.full_like(position, np.nan)
+            return _placement(data, Regressed(position, unchecked, unchecked, error_m, {}), details)
         for stiffer, stage in enumerate(reversed(anchored.stages)):
             charts[f"stations, stiffness {stiffer}"] = nodes.spread @ stage
 
+    views = views_of(charts, graph, nodes, timeline)
     base = next(iter(charts.values()), np.zeros_like(data.position))
-    fit = regress(
-        views_of(charts, graph, nodes, timeline), base, data, rng, portion(progress, 0.85, 1)
-    )
-    ours_m, helps = _mean_error_m(fit.held_out, data), True
-    details["held_out_mean_m"] = round(ours_m, 2)
+    fit = regress(views, base, data, rng, portion(progress, 0.85, 1))
+    held_out_m = np.nanmean(np.hypot(*(fit.held_out - data.position).T))
+    details["held_out_mean_m"] = round(float(held_out_m), 2)
     details["explained_m"] = {name: round(size, 2) for name, size in fit.explained_m.items()}
-    if guesses is not None:
-        theirs_m = _mean_error_m(charts[LABELS_ALONE], data)
-        details["labels_alone_mean_m"] = round(theirs_m, 2)
-        helps = ours_m < (1 - MIN_GAIN) * theirs_m
-    return _placement(data, fit.position, fit.error_m, fit.held_out, helps, details)
+    return _placement(data, fit, details)
 
 
-def _placement(
-    data: TrainingData,
-    position: Array,
-    error_m: Array,
-    held_out: Array,
-    helps: bool,
-    details: dict[str, JsonValue],
-) -> Placement:
-    blocks = np.array_split(position, 1 + len(position) // 1000)
+def _placement(data: TrainingData, fit: Regressed, details: dict[str, JsonValue]) -> Placement:
+    blocks = np.array_split(fit.position, 1 + len(data) // 1000)
     within = np.concatenate([inside(block, data.site.outline) for block in blocks])
     return Placement(
         np.where(data.labelled[:, None], data.position, within),
-        np.where(data.labelled, 0, error_m),
-        np.hypot(*(held_out - data.position).T),
-        data.position + np.nan_to_num(position - held_out),
-        helps,
+        np.where(data.labelled, 0, fit.error_m),
+        np.hypot(*(fit.held_out - data.position).T),
+        data.position + np.nan_to_num(fit.pull),
         details,
     )
-
-
-def _mean_error_m(position: Array, data: TrainingData) -> float:
-    rows = data.folds.representative(np.flatnonzero(data.labelled))
-    return float(np.hypot(*(position - data.position)[rows].T).mean())

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from sigchart.arrays import Array
@@ -18,7 +19,7 @@ from sigchart.features.kernel import cell_of, extent_m
 from sigchart.progress import Progress
 from sigchart.training.calibration import quantile90
 from sigchart.training.data import TrainingData
-from sigchart.training.folds import FOLDS
+from sigchart.training.folds import FOLDS, Folds
 
 # The 90% radius of a round Gaussian, in units of its root mean square error.
 RADIUS90_PER_ERROR = 1.52
@@ -26,6 +27,8 @@ RADIUS90_PER_ERROR = 1.52
 WEIGHING_LABELS = 250
 MAX_LABELS = 1000
 FEW_LABELS = 150
+MAX_CHECKED = 2000
+NEAR_ROWS = 5
 CELLS_ACROSS = 200
 LABELS_PER_CELL = 3
 BLOCK_ROWS = 1000
@@ -42,26 +45,30 @@ ROUNDS = 2
 class View:
     """One term of the kernel. The position is linear in `points`, or smooth over `length`."""
 
-    points: Array  # (row, column)
+    # (row, column). A view that rests on labels goes on with all rows once more for each fold,
+    # as they are seen without that fold. For other views, such indices wrap around.
+    points: Array
     length: float | None = None
     share: float = 0.01  # of the labels' variance that it is expected to explain
 
     def __call__(self, first: Array, second: Array) -> Array:
+        ours, theirs = _at(self.points, first), _at(self.points, second)
         if self.length is None:
-            return self.points[first] @ self.points[second].T
+            return ours @ theirs.T
         # Matern 3/2. The cap keeps slow subnormal numbers out.
-        scaled = np.minimum(cdist(self.points[first], self.points[second]) / self.length, 30)
+        scaled = np.minimum(cdist(ours, theirs) / self.length, 30)
         return (1 + scaled) * np.exp(-scaled)
 
     def variance(self, rows: Array) -> Array:
-        own = self.points[rows]
+        own = _at(self.points, rows)
         return np.vecdot(own, own) if self.length is None else np.ones(len(rows))
 
 
 @dataclass(frozen=True)
 class Regressed:
     position: Array  # (row, 2)
-    held_out: Array  # (row, 2) without the labels of the row's group; NaN where unlabelled
+    held_out: Array  # (row, 2) without the labels of the row's group; NaN if not a checked label
+    pull: Array  # (row, 2) how far those labels move the estimates around the row; NaN likewise
     error_m: Array  # (row,) root mean square, scaled so that it is right for the held-out labels
     explained_m: dict[str, float]  # the size of what each view in use explains
 
@@ -73,16 +80,14 @@ def regress(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Regressed:
-    """Correct the (row, 2) positions `base` by the labels of `data`."""
-    labelled, group = np.flatnonzero(data.labelled), data.folds.group
-    target, accuracy_m = data.position - base, np.nan_to_num(data.label_accuracy_m)
-    used, wrong = labelled[_spread_out(data.position[labelled], rng)], np.zeros(len(data), bool)
+    """Correct the positions `base`, which are laid out like a view's, by the labels of `data`."""
+    count, labelled, group = len(data), np.flatnonzero(data.labelled), data.folds.group
+    target = data.position - base[:count]
+    used, wrong = labelled[_spread_out(data.position[labelled], rng)], np.zeros(count, bool)
 
     def fitted(weighing: Array) -> _Process:
         progress("weighing the evidence", 0)
-        return _Process.fit(
-            views, used[~wrong[used]], weighing[~wrong[weighing]], target, accuracy_m
-        )
+        return _Process.fit(views, used[~wrong[used]], weighing[~wrong[weighing]], target, data)
 
     process = fitted(used)
     for _ in range(ROUNDS):
@@ -91,23 +96,48 @@ def regress(
         wrong[found] = True
         process = fitted(used)
 
-    position, held_out = np.empty((2, len(data), 2))
-    variance, doubt = np.empty((2, len(data)))
-    by_group = np.argsort(group, kind="stable")
-    for start in range(0, len(data), BLOCK_ROWS):
-        progress("placing unlabelled rows", start / len(data))
-        rows = by_group[start : start + BLOCK_ROWS]
-        position[rows], variance[rows], held_out[rows], doubt[rows] = process.predict(rows, group)
-    if len(used) <= FEW_LABELS:
-        # The weights would learn so few labels by heart, so they too must do without them.
-        for fold in range(FOLDS):
-            rows = labelled[group[labelled] % FOLDS == fold]
-            held_out[rows], doubt[rows] = fitted(np.setdiff1d(used, rows)).predict(rows, group)[2:]
+    position, variance = base[:count].copy(), np.empty(count)
+    for rows in np.array_split(np.arange(count), 1 + count // BLOCK_ROWS):
+        progress("placing unlabelled rows", rows[0] / count)
+        correction, variance[rows] = process.predict(rows)
+        position[rows] += correction
 
-    fair = data.labelled & ~wrong
-    misses = np.hypot(*(held_out - target)[fair].T) / np.sqrt(doubt[fair])
+    checked = np.sort(rng.permutation(labelled)[:MAX_CHECKED])
+    near = _near_in_other_folds(position, data, checked)
+    held_out, pull = np.full((2, count, 2), np.nan)
+    doubt = np.full(count, np.nan)
+    for part in range(FOLDS):
+        own = group[checked] % FOLDS == part
+        rows, around = checked[own], near[own]
+        # The weights would learn a few labels by heart, so they too must do without them.
+        blind = fitted(np.setdiff1d(used, rows)) if len(used) <= FEW_LABELS else process
+        correction, doubt[rows] = blind.predict(rows, group[rows])
+        held_out[rows] = base[rows] + correction
+        unseen = (around + count * (1 + data.folds.fold[rows, None])).ravel()
+        without = _at(base, unseen) + blind.predict(unseen, group[rows].repeat(NEAR_ROWS))[0]
+        moves = position[around] - without.reshape(-1, NEAR_ROWS, 2)
+        pull[rows] = np.mean(moves * ~data.labelled[around, None], axis=1)
+
+    fair = checked[~wrong[checked]]
+    misses = np.hypot(*(held_out - data.position)[fair].T) / np.sqrt(doubt[fair])
     error_m = np.sqrt(variance) * quantile90(misses) / RADIUS90_PER_ERROR
-    return Regressed(base + position, base + held_out, error_m, process.explained_m())
+    return Regressed(position, held_out, pull, error_m, process.explained_m())
+
+
+def _at(points: Array, rows: Array) -> Array:
+    return points.take(rows, axis=0, mode="wrap")
+
+
+def _near_in_other_folds(estimate: Array, data: TrainingData, rows: Array) -> Array:
+    """(row, near) the rows from which a model would locate `rows` when their fold is held out."""
+    position = np.where(data.labelled[:, None], data.position, estimate)
+    fold = Folds.assign(position, data.timestamp, data.device, data.label_chosen).fold
+    near = np.empty((len(rows), NEAR_ROWS), int)
+    for each in np.unique(fold[rows]):
+        own, others = fold[rows] == each, np.flatnonzero((fold != each) | (fold == each).all())
+        ranks = np.minimum(np.arange(NEAR_ROWS), len(others) - 1) + 1
+        near[own] = others[KDTree(position[others]).query(estimate[rows[own]], ranks)[1]]
+    return near
 
 
 @dataclass(frozen=True)
@@ -117,10 +147,11 @@ class _Process:
     terms: dict[str, tuple[float, View]]
     noise: float
     used: Array  # rows
+    group: Array  # of each of them
     centre: Array
     scale_m: float
     inverse: Array  # (used, used) of the covariance
-    pull: Array  # (used, 2)
+    coefficients: Array  # (used, 2)
 
     @classmethod
     def fit(
@@ -129,13 +160,14 @@ class _Process:
         used: Array,
         weighing: Array,
         target: Array,
-        accuracy_m: Array,
+        data: TrainingData,
     ) -> Self:
         """Rest on the rows `used`, with the weights that the first rows of `weighing` choose."""
         weighing = weighing[:WEIGHING_LABELS]
         centre = target[weighing].mean(axis=0)
         scale_m = float(np.sqrt(np.square(target[weighing] - centre).mean())) + 1e-6
-        values, known = (target - centre) / scale_m, np.square(accuracy_m / scale_m) / 2
+        values = (target - centre) / scale_m
+        known = np.square(np.nan_to_num(data.label_accuracy_m) / scale_m) / 2
         *weights, noise = _weigh(list(views.values()), weighing, values[weighing], known[weighing])
         terms = {
             name: (weight, view)
@@ -143,29 +175,28 @@ class _Process:
             if weight > noise / 100
         }
         inverse = _invert(_covariance(terms, used, used) + np.diag(noise + known[used]))[0]
-        return cls(terms, noise, used, centre, scale_m, inverse, inverse @ values[used])
+        group, coefficients = data.folds.group[used], inverse @ values[used]
+        return cls(terms, noise, used, group, centre, scale_m, inverse, coefficients)
 
     def wrong_labels(self) -> Array:
         """The rows whose labels lie far from where all the others put them."""
-        misfit = np.hypot(*self.pull.T) / np.sqrt(np.diag(self.inverse))
+        misfit = np.hypot(*self.coefficients.T) / np.sqrt(np.diag(self.inverse))
         worst = np.argsort(-misfit)[: int(MAX_WRONG * len(misfit))]
         return self.used[worst[misfit[worst] > WRONG_MEDIANS * np.median(misfit)]]
 
-    def predict(self, rows: Array, group: Array) -> tuple[Array, Array, Array, Array]:
-        """Mean and variance at `rows`, and both again without each row's own `group` of labels."""
+    def predict(self, rows: Array, without: Array | None = None) -> tuple[Array, Array]:
+        """Mean and variance at `rows`, each perhaps `without` the labels of one group."""
         covariance = _covariance(self.terms, rows, self.used)
-        influence, mean = covariance @ self.inverse, covariance @ self.pull
+        influence, mean = covariance @ self.inverse, covariance @ self.coefficients
         prior = 1 + self.noise + sum(w * view.variance(rows) for w, view in self.terms.values())
         variance = np.maximum(prior - np.vecdot(influence, covariance), self.noise)
-        without, doubt = np.full_like(mean, np.nan), np.full_like(variance, np.nan)
-        for each in np.unique(group[rows][group[rows] >= 0]):
-            own, left_out = group[rows] == each, np.flatnonzero(group[self.used] == each)
-            lost = influence[np.ix_(own, left_out)]
+        for each in () if without is None else np.unique(without):
+            own, left_out = without == each, np.flatnonzero(self.group == each)
+            lost = influence[np.ix_(np.flatnonzero(own), left_out)]
             undone = np.linalg.solve(self.inverse[np.ix_(left_out, left_out)], lost.T).T
-            without[own] = mean[own] - undone @ self.pull[left_out]
-            doubt[own] = variance[own] + np.vecdot(undone, lost)
-        mean, without = (each * self.scale_m + self.centre for each in (mean, without))
-        return mean, variance, without, doubt
+            mean[own] -= undone @ self.coefficients[left_out]
+            variance[own] += np.vecdot(undone, lost)
+        return mean * self.scale_m + self.centre, variance
 
     def explained_m(self) -> dict[str, float]:
         return {

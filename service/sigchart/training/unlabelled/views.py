@@ -10,7 +10,6 @@ from sigchart.training.unlabelled.nodes import Nodes
 from sigchart.training.unlabelled.regression import View
 from sigchart.training.unlabelled.timeline import Timeline
 
-LABELS_ALONE = "labels alone"
 # Lengths over which a chart's errors may be alike: in units of its own spread, and in paces.
 LENGTHS = (0.06, 0.18, 0.6)
 PACES = (1.0, 4.0, 16.0)
@@ -23,14 +22,14 @@ CHART_ALONE_SHARE = 0.001
 def guess_charts(
     guesses: Array, fold: Array, graph: Graph, nodes: Nodes, timeline: Timeline | None
 ) -> dict[str, Array]:
-    """(row, 2) charts from (fold, row, 2) `guesses`, plain and smoothed.
+    """Charts from (fold, row, 2) `guesses`, plain and smoothed, laid out as `View` says.
 
     A label's entry comes from the model that never saw it, and so do the entries it is smoothed
     with. `fold` is -1 for an unlabelled row, which gets the mean of all models.
     """
     columns = np.hstack(list(guesses))
     charts = {
-        LABELS_ALONE: columns,
+        "labels alone": columns,
         "labels, over the graph": nodes.spread @ graph.smoothed(columns[nodes.rows], 1),
     }
     if timeline is not None:
@@ -38,17 +37,18 @@ def guess_charts(
             f"labels, over {n:g} paces": timeline.averaging(n) @ columns for n in GUESS_PACES
         }
 
-    def unseen(chart: Array) -> Array:
-        chart = chart.reshape(len(fold), -1, 2)
-        return np.where(fold[:, None] >= 0, chart[np.arange(len(fold)), fold], chart.mean(axis=1))
+    def laid_out(chart: Array) -> Array:
+        by_fold = np.stack(np.split(chart, len(guesses), axis=1))
+        own = by_fold[fold, np.arange(len(fold))]
+        return np.concatenate([np.where(fold[:, None] >= 0, own, by_fold.mean(axis=0)), *by_fold])
 
-    return {name: unseen(chart) for name, chart in charts.items()}
+    return {name: laid_out(chart) for name, chart in charts.items()}
 
 
 def views_of(
     in_metres: Mapping[str, Array], graph: Graph, nodes: Nodes, timeline: Timeline | None
 ) -> dict[str, View]:
-    """Views that explain what the first of the (row, 2) charts `in_metres` leaves, if there is one.
+    """Views that explain what the first of the charts `in_metres` leaves, if there is one.
 
     The first chart counts as it is, and each other one by how it differs from the first.
     """
@@ -57,7 +57,8 @@ def views_of(
     (lead, first), *others = ((name, _unit(chart)) for name, chart in charts.items())
     views = {lead: View(first, share=CORRECTION_SHARE if in_metres else 1.0)}
     for name, chart in others:
-        difference = _unit(chart @ np.linalg.lstsq(chart, first)[0] - first)
+        repeated = np.resize(chart, first.shape)
+        difference = _unit(repeated @ np.linalg.lstsq(repeated, first)[0] - first)
         views[name] = View(difference, share=CORRECTION_SHARE if in_metres else CHART_ALONE_SHARE)
     modes, roughness = graph.modes()
     views["broad modes"] = View(_unit(nodes.spread @ (modes / roughness)))
