@@ -57,10 +57,7 @@ def test_the_demo_improves_serves_and_prints_a_working_curl_line(program, tmp_pa
         assert abs(complex(fix["x"] - x, fix["y"] - y)) < 3 * fix["radius90_m"]
 
         (readme,) = (code for _, code in examples("README.md") if code.startswith("curl"))
-        variables = {
-            "KEY": demo.settings.local_admin_key(),
-            "SIGCHART_DATA_DIR": str(demo.settings.data_dir),
-        }
+        variables = {"SIGCHART_DATA_DIR": str(demo.settings.data_dir)}
         assert orjson.loads(shell(readme.replace(":8000", f":{port}"), **variables))["fixes"] == [
             fix
         ]

@@ -198,6 +198,12 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(
+        op.f("ix_measurements_site_id_device_id"),
+        "measurements",
+        ["site_id", "device", "id"],
+        unique=False,
+    )
+    op.create_index(
         op.f("ix_measurements_site_id_device_timestamp"),
         "measurements",
         ["site_id", "device", "timestamp"],

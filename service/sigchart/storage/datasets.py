@@ -68,6 +68,13 @@ def latest(connection: sa.Connection, site: StoredSite, count: int) -> Condition
     return table.c.id > (connection.scalar(ids.offset(count).limit(1)) or 0)
 
 
+def latest_labelled(site: StoredSite, count: int) -> Condition:
+    """The condition for having one of the site's last `count` standing labels."""
+    own = labels.table.alias()
+    ids = sa.select(own.c.id).where(own.c.site_id == site.id, own.c.retracted_at.is_(None))
+    return table.c.id.in_(ids.order_by(own.c.id.desc()).limit(count))
+
+
 def _measurements(site: StoredSite, rows: Sequence[Row]) -> Measurements:
     column = dict(zip(rows[0]._fields, zip(*rows, strict=True), strict=True))
     stations, taps = len(site.stored_names), site.definition.taps

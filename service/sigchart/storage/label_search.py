@@ -16,16 +16,18 @@ _measured = measurements.table.c
 
 def listed(connection: sa.Connection, site: StoredSite, wanted: LabelQuery) -> Sequence[Row]:
     query = sa.select(table, table.c.id.label("measurement"), _measured.device, _measured.timestamp)
-    query = query.join_from(table, measurements.table).where(*_conditions(site, wanted))
-    return page(
-        connection, query.where(~standing if wanted.retracted else standing), table.c.id, wanted
-    )
+    measured = _measurement_conditions(site, wanted)
+    query = query.join_from(table, measurements.table).where(*_conditions(site, wanted), *measured)
+    query = query.where(~standing if wanted.retracted else standing)
+    return page(connection, query, _measured.id if wanted.device else table.c.id, wanted)
 
 
 def set_retracted(
     connection: sa.Connection, site: StoredSite, which: LabelFilter, retracted: bool
 ) -> int:
     update = table.update().where(*_conditions(site, which), standing if retracted else ~standing)
+    if measured := _measurement_conditions(site, which):
+        update = update.where(table.c.id.in_(sa.select(_measured.id).where(*measured)))
     update = update.values(retracted_at=time.time() if retracted else None)
     changed = connection.execute(update).rowcount
     sites.count(connection, site, labels=-changed if retracted else changed)
@@ -41,12 +43,13 @@ def _conditions(site: StoredSite, which: LabelFilter) -> Iterator[sa.ColumnEleme
     if which.round is not None:
         yield table.c.round == which.round
     yield from _within(table.c.created_at, which.since, which.until)
+
+
+def _measurement_conditions(site: StoredSite, which: LabelFilter) -> list[sa.ColumnElement[bool]]:
     measured = list(_within(_measured.timestamp, which.measured_since, which.measured_until))
     if which.device is not None:
         measured.append(_measured.device == which.device)
-    if measured:
-        ids = sa.select(_measured.id).where(_measured.site_id == site.id, *measured)
-        yield table.c.id.in_(ids.correlate(None))
+    return measured and [_measured.site_id == site.id, *measured]
 
 
 def _within(

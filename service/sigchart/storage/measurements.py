@@ -35,6 +35,7 @@ table = numbered_table(
     sa.Column("cir", sa.LargeBinary),  # complex64, station x tap
     sa.UniqueConstraint("site_id", "digest"),
     sa.Index(None, "site_id", "id"),
+    sa.Index(None, "site_id", "device", "id"),
     sa.Index(None, "site_id", "device", "timestamp"),
 )
 with_labels = table.outerjoin(

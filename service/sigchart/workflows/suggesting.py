@@ -1,6 +1,7 @@
 """Choosing what to label next, given a site's labels, open tasks and active model."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sigchart import selection
 from sigchart.arrays import Array
 from sigchart.errors import Conflict
 from sigchart.inference import Model
+from sigchart.measurements import Dataset
 from sigchart.schemas.surveys import Choice, Suggestion, SuggestionRequest, Suggestions
 from sigchart.storage import datasets, fixes, labels, surveys
 from sigchart.workflows.service import Service, Serving
@@ -92,9 +94,15 @@ def explained(picks: selection.Suggestions) -> list[Suggestion]:
 def _rank_stored(service: Service, serving: Serving, request: Choice) -> list[Suggestion]:
     site, model = serving.site, serving.require_model()
     with service.database.read() as connection:
-        wanted = datasets.is_labelled | datasets.latest(connection, site, _RANKED_MEASUREMENTS)
+        recent = datasets.latest(connection, site, _RANKED_MEASUREMENTS)
+        unlabelled = datasets.dataset(connection, site, recent, ~datasets.is_labelled)
+        labelled = datasets.dataset(connection, site, datasets.latest_labelled(site, _LABELS))
         picks = selection.rank_measurements(
-            datasets.dataset(connection, site, wanted),
+            Dataset(
+                site.definition,
+                labelled.rows + unlabelled.rows,
+                lambda: chain(labelled.chunks(), unlabelled.chunks()),
+            ),
             request.count,
             model=model,
             strategy=request.strategy,
