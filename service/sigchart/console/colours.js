@@ -4,8 +4,8 @@ export const SERIES = ["#1d5fd1", "#c2410c", "#0f766e", "#9333ea", "#be185d", "#
 export const MUTED = "#7b8798";
 
 // Both ramps change steadily in lightness, so they can be read without telling hues apart.
-export const SIGNAL_RAMP = ["#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#fde725"];
-export const ERROR_RAMP = ["#fdeeb3", "#fec45f", "#f98e3c", "#e2492f", "#a81342", "#5c0a45"];
+export const SIGNAL_RAMP = ["#f7fcf0", "#d8f0cf", "#a3dcb9", "#5fc0cd", "#2b8cbe", "#084081"];
+export const ERROR_RAMP = ["#fbdf7e", "#fdb955", "#f78838", "#e2492f", "#a81342", "#5c0a45"];
 
 const STEPS = 48;
 

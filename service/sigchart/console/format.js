@@ -12,7 +12,11 @@ export const count = known((value) => value.toLocaleString("en"));
 export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 
 export const quantity = known(
-  (value, unit, decimals = 1) => `${value.toFixed(decimals).replace("-", "−")}\u00a0${unit}`,
+  (value, unit, decimals = 1) =>
+    `${value
+      .toFixed(decimals)
+      .replace(/^-(?=[0.]+$)/, "")
+      .replace("-", "−")}\u00a0${unit}`,
 );
 
 export const metres = known((value) => quantity(value, "m", Math.abs(value) < 10 ? 2 : 1));

@@ -34,7 +34,7 @@ export function Alarms({ site, may, alarms }) {
         >
         <p>${alarm.additionalText}</p>
         <small
-          >Raised ${ago(Date.parse(alarm.alarmRaisedTime) / 1000)}.
+          >Raised ${ago(Date.parse(alarm.alarmRaisedTime) / 1000)}.${" "}
           ${alarm.proposedRepairActions}</small
         >
       </div>

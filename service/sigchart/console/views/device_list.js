@@ -58,7 +58,7 @@ function NoDevices({ site }) {
       site.active_model
         ? html`Post measurements that name a device to <code>/v1/sites/${site.name}/locate</code>.`
         : site.measurements
-          ? html`Locating needs a model. ${link("models", "Train the first one")}.`
+          ? html`Locating needs a model. ${link("models", "Train one")}.`
           : html`Start by ${link("data", "uploading measurements")}.`
     }
   <//>`;

@@ -35,7 +35,7 @@ function Curve({ curve }) {
       ${
         gain === null
           ? "What more labels would gain shows once models of different label counts are trained."
-          : html`Another ${count(latest.labels)} labels would cut the mean error by about
+          : html`Another ${count(latest.labels)} labels would cut the mean error by about${" "}
               <b>${percent(gain)}</b>, to ${metres(latest.mean_m * (1 - gain))}.`
       }
     </p>

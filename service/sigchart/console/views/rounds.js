@@ -95,7 +95,7 @@ function Outcome({ round: { report, job_state } }) {
       ]}
     />
     <small>
-      Model ${report.model} was ${report.promoted ? "activated" : "not activated"}.
+      Model ${report.model} was ${report.promoted ? "activated" : "not activated"}.${" "}
       ${sentence(report.reason)}.
     </small>`;
 }

@@ -1,6 +1,6 @@
 // A surveyor's work, made for a phone: go to the next task, and stand there or skip it.
 
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { call, url } from "../api.js";
 import { counted, place } from "../format.js";
 import { html } from "../html.js";
@@ -102,6 +102,8 @@ function NextTask({ site, work: { task, spot, correct, profile }, onEnded }) {
     });
   // Only what is measured after the tap is labelled: before it, the surveyor was still walking.
   const countdown = useCountdown(() => end("complete", { x, y, device, last_s: standS }));
+  // What is saved must be the spot that is shown.
+  useLayoutEffect(countdown.cancel, [x, y]);
   function skip() {
     if (confirm(`Skip task ${task.order}? Its position will not be suggested again.`)) end("skip");
   }
