@@ -20,11 +20,11 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from station_faults import FAULTS, STEP, Watch, broken
 
 HALLS = {  # with their numbers of labels
-    "factory": (Hall(seed=11), 1700),
-    "small": (Hall.small(seed=12), 600),
-    "few-labels": (Hall.small(seed=13), 150),
-    "tdoa": (replace(Hall.small(seed=14), timing="tdoa"), 600),
-    "gains": (Hall.small(None, seed=15), 600),
+    "factory": (Hall(seed=21), 1700),
+    "small": (Hall.small(seed=22), 600),
+    "few-labels": (Hall.small(seed=23), 150),
+    "tdoa": (replace(Hall.small(seed=24), timing="tdoa"), 600),
+    "gains": (Hall.small(None, seed=25), 600),
 }
 RATE_HZ, LIMIT, CHUNK = 10, 200, 500
 

@@ -31,6 +31,7 @@ class Evidence:
     due: Array  # bool: whether it should have been heard
     gain_error_db: Array  # with the device's own transmit power still in it
     delay_error_ns: Array  # of the first path, with the device's own clock still in it
+    delay_spread_ns: Array  # of the first paths that training saw around the fix
 
     def __len__(self) -> int:
         return len(self.place)
@@ -79,7 +80,7 @@ class Expectations:
             gain_db,
             mark * ~np.isnan(gain_db),
             np.tile(self.everywhere, (len(batch), 1)),
-            *np.full((2, *gain_db.shape), np.nan, np.float32),
+            *np.full((3, *gain_db.shape), np.nan, np.float32),
         )
         if self._model and fixed.any():
             self._compare(self._model, batch, position[fixed], np.ix_(fixed, self._ours), found)
@@ -101,7 +102,7 @@ class Expectations:
         if not self._references:
             return
         own_clocks = model.card.site.timing == "tdoa"
-        due, expected_ns = self._references.expected(position, own_clocks=own_clocks)
+        due, expected_ns, spread_ns = self._references.expected(position, own_clocks=own_clocks)
         found.due[links] |= due[:, self._theirs]
         if from_cir and self._tap_delays is not None:
             read = DelayReader(self._tap_delays.astype(np.float32), float(self._references.taper))
@@ -109,6 +110,7 @@ class Expectations:
             late_ns = read(parts, batch.first_tap_delay_ns).arrival[..., 0][links]
             late_ns = late_ns - expected_ns[:, self._theirs]
             found.delay_error_ns[links] = np.where(np.isnan(gain_db), np.nan, late_ns)
+            found.delay_spread_ns[links] = spread_ns[:, self._theirs]
 
 
 def _references_of(model: Model) -> References | None:

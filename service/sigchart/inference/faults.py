@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from sigchart.arrays import Array
-from sigchart.inference.drift import Offsets
+from sigchart.inference.drift import Offsets, median
 from sigchart.inference.evidence import Evidence, Expectations
 from sigchart.schemas.alarms import StationProblem
 
@@ -20,7 +20,7 @@ RUN, RUN_PLACES = 60, 6
 # Links that show a station to be working again.
 RECOVERY = 10
 # A drift must be this many standard errors, over the latest rows of one of these windows.
-SIGNIFICANCE = 9.0
+SIGNIFICANCE = 7.0
 WINDOWS = (160, ROWS)
 # It is over once it is below this share of the least that raises it.
 CLEAR_SHARE = 0.6
@@ -89,7 +89,7 @@ class History:
             "station_frozen": self._frozen(expected.noisy),
             "station_gain_drift": self._drifted(self.rows.gain_error_db, expected.least_drift_db),
             "station_timing_drift": self._drifted(
-                self.rows.delay_error_ns, expected.least_drift_ns
+                self.rows.delay_error_ns, expected.least_drift_ns, self.rows.delay_spread_ns
             ),
         }
 
@@ -116,17 +116,16 @@ class History:
         last = heard & (_count_from_end(heard) <= RECOVERY)
         return Verdict(faulty, (last & ~same).sum(axis=0) > RECOVERY // 2, self.repeats)
 
-    def _drifted(self, errors: Array, least: float) -> Verdict:
-        """`errors` is one of the rows' two; an offset below `least` never counts."""
-        place = self.rows.place
-        recent, *longer = found = [Offsets.of(errors[-n:], place[-n:]) for n in WINDOWS]
-        size = np.where(np.isnan(recent.size), longer[-1].size, recent.size)
-        beyond = [
-            abs(each.size) >= np.maximum(least, SIGNIFICANCE * each.standard_error)
-            for each in found
-        ]
-        sound = abs(size) < CLEAR_SHARE * least
-        return Verdict(np.any(beyond, axis=0) & ~sound, sound & ~np.any(beyond, axis=0), size)
+    def _drifted(self, errors: Array, least: float, spread: Array | None = None) -> Verdict:
+        """An offset counts only beyond `least`, and beyond the rows' typical `spread`."""
+        beyond, size = np.zeros(errors.shape[1], bool), np.full(errors.shape[1], np.nan)
+        for rows in WINDOWS:
+            offsets = Offsets.of(errors[-rows:], self.rows.place[-rows:])
+            usual = least if spread is None else np.fmax(least, median(spread[-rows:], axis=0))
+            beyond |= abs(offsets.size) >= np.maximum(usual, SIGNIFICANCE * offsets.standard_error)
+            size = np.where(np.isnan(size), offsets.size, size)
+        small = abs(size) < CLEAR_SHARE * least
+        return Verdict(beyond & ~small, small & ~beyond, size)
 
     def _from_many_places(self, links: Array) -> Array:
         places = self.rows.place[:, None] == np.unique(self.rows.place)
