@@ -64,12 +64,12 @@ class Ranging:
         """`gain_db` and the first paths' `length_m` are (node, station), NaN where unknown."""
         stations = site.station_positions_m()[known]
         self.origin = stations[:, :2].mean(axis=0)
-        self._floor = np.float32(stations[:, :2] - self.origin)
+        self._floor = (stations[:, :2] - self.origin).astype(np.float32)
         self.spread_m = float(np.sqrt(np.var(self._floor, axis=0).sum()))
         height_m = np.abs(np.nan_to_num(stations[:, 2] - DEVICE_HEIGHT_M, nan=1))
-        self._height_m = np.float32(np.maximum(height_m, self.spread_m / 100))
+        self._height_m = np.maximum(height_m, self.spread_m / 100).astype(np.float32)
         corners = self._floor if site.outline is None else site.outline - self.origin
-        self._box = np.float32([corners.min(axis=0), corners.max(axis=0)])[..., None]
+        self._box = np.array([corners.min(axis=0), corners.max(axis=0)], np.float32)[..., None]
         self._margin_m = self.spread_m * (OUTLINE_MARGIN if site.outline else STATION_MARGIN)
         self._gain_db, self._length_m = gain_db[:, known], length_m[:, known]
         self.evidence: Evidence = "gain"
@@ -98,7 +98,7 @@ class Ranging:
         block = max(BLOCK_LINKS // len(self._floor), 1)
         for start in range(0, len(state), block):
             rows = slice(start, start + block)
-            tried = np.float32(state[rows, :, None] + trials.T)
+            tried = (state[rows, :, None] + trials.T).astype(np.float32)
             distance_m = self._distances(tried)
             outside = (tried[:, :2] - np.clip(tried[:, :2], *self._box)) / self._margin_m
             score[rows] = GAIN_WEIGHT[self.evidence] * path_loss.log_likelihood(rows, distance_m)

@@ -56,7 +56,7 @@ class Echoes:
             if data.site.timing == "tdoa":
                 earliest = smallest(xp.where(clear, delays.arrival, MAX_DELAY_NS), axis=1)
                 start = start - earliest + LEAD_TAPS * tap
-            profile = matmul(_level(delays), np.float32(binning))
+            profile = matmul(_level(delays), binning.astype(np.float32))
             return {
                 "profile": _read_at(profile, bins - start / float(step)),
                 "spread": delays.spread(),

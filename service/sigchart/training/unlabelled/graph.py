@@ -51,7 +51,7 @@ class Graph:
         near = nodes.nearest(nodes, min(neighbours, count - 1), np.arange(count))
         rank = np.tile(np.arange(near.shape[1]), count)
         ends = np.stack([np.repeat(np.arange(count), near.shape[1]), near.ravel()])
-        weight = np.float64(rank < SMOOTHING_NEIGHBOURS)
+        weight = (rank < SMOOTHING_NEIGHBOURS).astype(np.float64)
         joined = _symmetric(ends, np.ones(len(rank)), count)
         shared = joined[ends[0]].multiply(joined[ends[1]]).sum(axis=1)
         sound = (shared >= SHARED * neighbours) | (rank < 1)
@@ -65,7 +65,7 @@ class Graph:
             weights += _symmetric(bridges, np.ones(bridges.shape[1]), count)
             ends = np.hstack([ends, bridges])
         ends = np.unique(ends, axis=1)
-        length = np.float64(nodes.between(*ends)) ** LENGTH_POWER
+        length = nodes.between(*ends).astype(np.float64) ** LENGTH_POWER
         lengths = _symmetric(ends, length / (length.mean() or 1) + 1e-3, count)
         landmarks, degree = rng.permutation(count)[:LANDMARKS], weights.sum(axis=1)
         laplacian = csr_array((diags_array(degree) - weights) / degree.mean())
@@ -116,7 +116,7 @@ class Graph:
 
 
 def _symmetric(ends: Array, values: Array, count: int) -> csr_array:
-    matrix = csr_array((values, tuple(np.int32(ends))), (count, count))
+    matrix = csr_array((values, tuple(ends.astype(np.int32))), (count, count))
     matrix.eliminate_zeros()
     return matrix.maximum(matrix.T)
 

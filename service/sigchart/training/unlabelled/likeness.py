@@ -69,13 +69,13 @@ class Likeness:
         With (row,) `groups`, `among` must be these rows, and those of a row's own group come last.
         """
         count, found = min(count, len(among)), []
-        squares, present = np.vecdot(among.values, among.values), np.float32(among.heard)
+        squares, present = np.vecdot(among.values, among.values), among.heard.astype(np.float32)
         theirs = np.hstack([-2 * among.values.reshape(len(among), -1), present, squares])
         doubt = DOUBT_STATIONS * among._unrelated()
         complete = self.heard.all() and among.heard.all()
         for start in range(0, len(self), BLOCK_ROWS):
             block = self[start : start + BLOCK_ROWS]
-            values, heard = block.values, np.float32(block.heard)
+            values, heard = block.values, block.heard.astype(np.float32)
             ours = np.hstack([values.reshape(len(block), -1), np.vecdot(values, values), heard])
             distance = ours @ theirs.T
             if not complete:
@@ -116,7 +116,7 @@ class Likeness:
             if both.sum() > 1:
                 change = own[first[both]] - own[second[both]]
                 values[:, station] = own @ _steady_directions(own[heard], change)
-            flag = np.float32(heard - heard.mean())[:, None]
+            flag = (heard - heard.mean()).astype(np.float32)[:, None]
             hearing[:, station] = (flag @ _steady_directions(flag, flag[first] - flag[second]))[
                 :, 0
             ]
@@ -138,7 +138,7 @@ class Likeness:
     def _averaged(self, timeline: Timeline) -> Self:
         """Fading and dropped links average out along a run."""
         averaging = timeline.averaging(SMOOTH_PACES)
-        share = averaging @ np.float32(self.heard)
+        share = averaging @ self.heard.astype(np.float32)
         heard = self.heard | (share > 0.1)
         values = (averaging @ self.values.reshape(len(self), -1)).reshape(self.values.shape)
         values *= (heard / np.maximum(share, 1e-6))[..., None]
@@ -147,11 +147,11 @@ class Likeness:
 
 def _steady_directions(values: Array, change: Array) -> Array:
     """(feature, component) from centred (row, feature) values and their change over close pairs."""
-    total = np.float64(values.T @ values) / len(values)
-    noise = np.float64(change.T @ change) / (2 * len(change))
+    total = (values.T @ values).astype(np.float64) / len(values)
+    noise = (change.T @ change).astype(np.float64) / (2 * len(change))
     # Few pairs leave directions in which, by chance, none of them changes.
     shrinkage = min(RIDGE + len(noise) / len(change), 1)
     noise += np.diag(shrinkage * np.diag(noise) + RIDGE * np.diag(total) + 1e-12)
     ratio, directions = eigh(total, noise)
     signal_share = 1 - 1 / np.maximum(ratio, 1)
-    return np.float32(directions * signal_share)[:, -COMPONENTS:]
+    return (directions * signal_share).astype(np.float32)[:, -COMPONENTS:]

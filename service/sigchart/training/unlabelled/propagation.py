@@ -34,7 +34,7 @@ class PathLoss:
     @classmethod
     def fit(cls, gain_db: Array, distance_m: Array) -> Self:
         """Both are (row, station); a gain is NaN where it was not heard."""
-        heard = np.float32(~np.isnan(gain_db))
+        heard = (~np.isnan(gain_db)).astype(np.float32)
         gain_db = np.nan_to_num(gain_db)
         fall, gain = (_less_mean(each, heard) for each in (-10 * np.log10(distance_m), gain_db))
         exponent = float(np.clip(np.vdot(fall, gain) / (np.vdot(fall, fall) + 1e-9), *EXPONENTS))
@@ -43,7 +43,7 @@ class PathLoss:
         rest = _less_mean(rest - constant, heard)
         shadowing = np.sqrt(np.vdot(rest, rest) / max(heard.sum() - heard.any(axis=1).sum(), 1))
         shadowing_db = max(float(shadowing), MIN_SHADOWING_DB)
-        return cls(np.float32(gain_db - constant), heard, exponent, shadowing_db)
+        return cls((gain_db - constant).astype(np.float32), heard, exponent, shadowing_db)
 
     def log_likelihood(self, rows: slice, distance_m: Array) -> Array:
         """(row, trial) for (row, station, trial) distances."""
@@ -62,7 +62,7 @@ class Detours:
     def __init__(self, length_m: Array, gain_db: Array, tap_m: float, spread_m: float) -> None:
         """Arrays are (row, station), NaN where unknown. `spread_m` is that of the stations."""
         self._bin_m = max(tap_m / 6, spread_m / 200)
-        self._length_m = np.float32(np.nan_to_num(length_m))
+        self._length_m = np.nan_to_num(length_m).astype(np.float32)
         rank = rankdata(np.nan_to_num(gain_db, nan=-np.inf), axis=0) - 1
         strength = (rank * STRENGTH_CLASSES / len(rank)).astype(np.int32)
         # Links without a length have a class of their own, which says nothing.
@@ -70,7 +70,7 @@ class Detours:
 
         excess_m = np.arange(-BINS_BELOW, BINS_ABOVE) * self._bin_m
         late = np.maximum(excess_m, 0)
-        shapes = [np.float64(excess_m == 0), (excess_m > 0) * np.exp(-2 * late / tap_m)]
+        shapes = [(excess_m == 0).astype(np.float64), (excess_m > 0) * np.exp(-2 * late / tap_m)]
         shapes += [late * np.exp(-2 * late / (share * spread_m)) for share in DETOURS]
         blurred = gaussian_filter1d(shapes, max(tap_m / 4, 0.1, self._bin_m) / self._bin_m)
         self._shapes = np.vstack([blurred, 1 / (1 + np.square(excess_m / spread_m))])
@@ -92,7 +92,9 @@ class Detours:
         self._tabulate()
 
     def _tabulate(self) -> None:
-        self._table = np.float32(np.pad(np.log(self._weights @ self._shapes), ((0, 1), (0, 0))))
+        self._table = np.pad(np.log(self._weights @ self._shapes), ((0, 1), (0, 0))).astype(
+            np.float32
+        )
 
     def _bins(self, rows: slice, length_m: Array) -> Array:
         count = BINS_BELOW + BINS_ABOVE

@@ -90,6 +90,6 @@ class Timeline:
         other = self.order[np.clip(place, 0, count - 1)]
         widths = (self.clock_s[other] - self.clock_s[:, None]) / (paces * self.pace_s)
         near = (place >= 0) & (place < count) & (np.abs(widths) < 3)
-        weight = np.float32(np.exp(-0.5 * np.square(widths[near])))
+        weight = np.exp(-0.5 * np.square(widths[near])).astype(np.float32)
         matrix = csr_array((weight, (np.nonzero(near)[0], other[near])), (count, count))
         return csr_array(diags_array(1 / matrix.sum(axis=1)) @ matrix)
