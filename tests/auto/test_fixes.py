@@ -55,6 +55,14 @@ def test_another_transmit_power_costs_little(model, fresh, change_db):
     assert model.locate(changed).refusal.astype(bool).mean() < 0.01
 
 
+def test_one_broken_station_does_not_drag_the_others(model, fresh):
+    cir = fresh.cir.copy()
+    cir[:, 2] *= 1000
+    assert np.nanmedian(errors(model, replace(fresh, cir=cir))) < 1.6 * np.median(
+        errors(model, fresh)
+    )
+
+
 def test_unusable_rows_are_refused_each_for_its_own_reason(model, fresh, rng):
     cir = fresh.cir[:4].copy()
     cir[1] = 0

@@ -61,4 +61,8 @@ def _reason(weight: float, rise: float | None) -> dict[str, JsonValue]:
         why = "it is the only radio map left"
     else:
         why = f"without it, the mean held-out error changes by {rise:+.1%}"
-    return {"weight": round(weight, 3), "why": f"{'kept' if weight else 'dropped'}: {why}"}
+    return {
+        "weight": round(weight, 3),
+        "error_without": None if rise is None else round(1 + float(rise), 3),
+        "why": f"{'kept' if weight else 'dropped'}: {why}",
+    }

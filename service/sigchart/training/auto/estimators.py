@@ -4,7 +4,8 @@ A score is a log likelihood, up to a constant. Each estimator has its tables twi
 hold one entry for each tile, and are shaped as a single tile; the fine ones hold every cell.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self
 
@@ -18,6 +19,9 @@ from sigchart.training.auto.residuals import Shape
 
 # An offset beyond this many deviations is a new transmit power, which may be anything.
 NEW_POWER = 3.2
+KNEE_FREEDOM = 3.0
+# In widths: a residual counts half towards an offset from here, and no more at all from there.
+WILD, BROKEN = 4.0, 6.0
 
 # `heard` (sample, station) as 0 or 1, and fingerprints (sample, station, component) by name.
 Evidence = Mapping[str, Tensor]
@@ -49,7 +53,39 @@ class Table:
         return self.coarse if tiles is None else rows_of(self.fine, tiles)
 
 
-def _table(levels: Sequence[Array]) -> Table:
+@dataclass(frozen=True)
+class Penalty:
+    """A link's negative log likelihood, as `factor * bend(base + steepness * squared residual)`.
+
+    Cells get Student's t. Tiles get a hyperbola, which is nearly as forgiving of a wild link and
+    needs a square root where the other needs a logarithm, the slowest part of serving.
+    """
+
+    base: Array  # (tile, station, cell); the density's normaliser is folded in here
+    steepness: Array
+    factor: float
+    coarse: bool
+
+    @classmethod
+    def both(cls, tables: MapTables, freedom: float, skew: float = 1.0) -> tuple[Self, Self]:
+        """Tiles take both sides of the mode alike, with the variance multiplied by `skew`."""
+        (mean, rough), (_, fine) = tables
+        rough = rough * skew
+        components = mean.shape[2]
+        knee = math.sqrt(min(freedom, KNEE_FREEDOM) + components)
+        root = knee + components * np.log(rough / rough.min()) / (2 * knee)
+        base = fine ** (components / (freedom + components))
+        return (
+            cls(root**2, root / (knee * rough), knee, coarse=True),
+            cls(base, base / (fine * freedom), (freedom + components) / 2, coarse=False),
+        )
+
+    def bend(self, form: Tensor) -> Tensor:
+        xp = namespace(form)
+        return xp.sqrt(form) if self.coarse else xp.log(form)
+
+
+def _table(levels: Iterable[Array]) -> Table:
     return Table(*(np.ascontiguousarray(level, np.float32) for level in levels))
 
 
@@ -65,53 +101,64 @@ class ScalarMap:
     name: str
     shape: Shape
     offset_variance: float | None  # None: there is no offset; infinite: it may be anything
+    penalties: tuple[Penalty, Penalty]
     mean: Table
-    # The density is a power of `base + (residual * slope)**2`, with its normaliser folded in.
     base: Table
-    slope: Table
-    unit: float  # a residual of one width, times its slope: nearly the same everywhere
+    slope: Table  # the square root of the steepness, per unit of the value
+    units: tuple[float, ...]  # at each level, a residual of one width times its usual slope
+    wild: float  # the square of a residual that counts half towards the offset
 
     @classmethod
     def of(
         cls, name: str, tables: MapTables, scale: Array, shape: Shape, offset: float | None
     ) -> Self:
-        means, variances = [mean[:, :, 0] for mean, _ in tables], [each for _, each in tables]
-        bases = [variance ** (1 / (shape.freedom + 1)) for variance in variances]
-        slopes = [
-            np.sqrt(b / v / shape.freedom) / scale for b, v in zip(bases, variances, strict=True)
-        ]
-        unit = float(np.sqrt(bases[1].mean() / shape.freedom))
-        return cls(name, shape, offset, _table(means), _table(bases), _table(slopes), unit)
+        penalties = Penalty.both(tables, shape.freedom, shape.two_sided())
+        units = tuple(
+            math.sqrt(np.mean(each.steepness * variance))
+            for each, (_, variance) in zip(penalties, tables, strict=True)
+        )
+        mean = _table(mean[:, :, 0] for mean, _ in tables)
+        base = _table(each.base for each in penalties)
+        slope = _table(np.sqrt(each.steepness) / scale for each in penalties)
+        wild = (WILD * units[1] / float(slope.fine.mean())) ** 2
+        return cls(name, shape, offset, penalties, mean, base, slope, units, wild)
 
     def scorer(self, evidence: Evidence, weight: float) -> Scorer:
         xp, heard, shape = namespace(evidence["heard"]), _link_weights(evidence), self.shape
         values = xp.reshape(evidence[self.name], (-1, 1, heard.shape[-1], 1))
-        powers = heard * (-weight * (shape.freedom + 1) / 2)
+        shares = heard / (xp.sum(heard, axis=3, keepdims=True) + 1e-6)
 
         def score(tiles: Tensor | None) -> Tensor:
-            slope = self.slope.at(tiles)
-            miss = (values - self.mean.at(tiles)) * slope
-            cost = None
+            penalty, unit = self.penalties[tiles is not None], self.units[tiles is not None]
+            slope, miss, cost = self.slope.at(tiles), values - self.mean.at(tiles), None
             if self.offset_variance is not None:
-                total = matmul(heard, slope * slope) + 1e-30
-                offset = matmul(heard, miss * slope) / total
+                # One round of reweighting, so that a broken station does not shift the others.
+                rough = matmul(shares, miss)
+                left = miss - rough
+                trust = slope * slope / (left * left + self.wild)
+                total = matmul(heard, trust) + 1e-30
+                offset = rough + matmul(heard, left * trust) / total
                 if np.isfinite(self.offset_variance):
-                    offset, cost = self._likely(offset, total, self.offset_variance)
-                miss = miss - offset * slope
-            miss = leaky(miss - shape.mode / shape.width * self.unit, shape.steepening)
-            scores = matmul(powers, xp.log(self.base.at(tiles) + miss * miss))
+                    fading = unit**2 * shape.two_sided() * (1 + 2 / shape.freedom) / self.wild
+                    offset, cost = _likely(offset, fading / total, self.offset_variance)
+                miss = miss - offset
+            miss = miss * slope
+            if not penalty.coarse:
+                miss = leaky(miss - shape.mode / shape.width * unit, shape.steepening)
+            squares = xp.minimum(miss * miss, (BROKEN * unit) ** 2)
+            links = penalty.bend(self.base.at(tiles) + squares)
+            scores = matmul(heard, links) * (-weight * penalty.factor)
             return scores if cost is None else scores + cost * (-weight / 2)
 
         return score
 
-    def _likely(self, offset: Tensor, total: Tensor, usual: float) -> tuple[Tensor, Tensor]:
-        """How much of a fitted offset is real and not fading, and its squared deviations."""
-        xp, shape = namespace(offset), self.shape
-        fading = self.unit**2 * ((1 + 1 / shape.steepening) / 2) ** 2 * (1 + 2 / shape.freedom)
-        variance = fading / total + usual
-        share, squared = usual / variance, offset * offset / variance
-        share = xp.maximum(share, xp.astype(squared > NEW_POWER**2, xp.float32))
-        return offset * share, xp.minimum(squared, NEW_POWER**2) * share
+
+def _likely(offset: Tensor, fading: Tensor, usual: float) -> tuple[Tensor, Tensor]:
+    """How much of a fitted offset is real, given both variances, and its squared deviations."""
+    xp, variance = namespace(offset), fading + usual
+    squared = offset * offset / variance
+    share = xp.maximum(usual / variance, xp.astype(squared > NEW_POWER**2, xp.float32))
+    return offset * share, xp.minimum(squared, NEW_POWER**2) * share
 
 
 @dataclass(frozen=True)
@@ -119,33 +166,32 @@ class VectorMap:
     """A multivariate Student's t for each link, whose quadratic form is one product."""
 
     name: str
-    freedom: float
     scale: Array  # (component,)
+    penalties: tuple[Penalty, Penalty]
     form: Table  # (tile, station, component + 2, cell) for [values, their sum of squares, 1]
 
     @classmethod
     def of(cls, name: str, tables: MapTables, scale: Array, freedom: float) -> Self:
-        def form(mean: Array, variance: Array) -> Array:
-            mean, variance = mean / scale[:, None], variance[:, :, None]
-            base = variance ** (len(scale) / (freedom + len(scale)))
-            steepness = base / (variance * freedom)
-            constant = base + steepness * np.square(mean).sum(axis=2, keepdims=True)
+        def form(mean: Array, penalty: Penalty) -> Array:
+            mean, steepness = mean / scale[:, None], penalty.steepness[:, :, None]
+            constant = penalty.base[:, :, None] + steepness * np.square(mean).sum(2, keepdims=True)
             return np.concatenate([-2 * steepness * mean / scale[:, None], steepness, constant], 2)
 
-        return cls(name, freedom, scale, _table([form(*level) for level in tables]))
+        penalties = Penalty.both(tables, freedom)
+        return cls(name, scale, penalties, _table(map(form, (x for x, _ in tables), penalties)))
 
     def scorer(self, evidence: Evidence, weight: float) -> Scorer:
-        values = evidence[self.name]
+        values, heard = evidence[self.name], _link_weights(evidence)
         xp, (_, stations, components) = namespace(values), values.shape
         squares = matmul(values * values, np.float32(self.scale[:, None] ** -2))
-        terms = xp.concat([values, squares, xp.expand_dims(evidence["heard"], axis=-1)], axis=2)
+        terms = xp.concat([values, squares, squares * 0.0 + 1.0], axis=2)
         terms = xp.reshape(terms, (-1, 1, stations, 1, components + 2))
-        powers = _link_weights(evidence) * (-weight * (self.freedom + components) / 2)
 
         def score(tiles: Tensor | None) -> Tensor:
-            forms = xp.squeeze(matmul(terms, self.form.at(tiles)), axis=3)
-            # An absent link's form means nothing, and its logarithm must still be finite.
-            return matmul(powers, xp.log(xp.clip(forms, min=1e-12)))
+            penalty = self.penalties[tiles is not None]
+            # Rounding must not take a form below zero.
+            forms = xp.clip(xp.squeeze(matmul(terms, self.form.at(tiles)), axis=3), min=1e-12)
+            return matmul(heard, penalty.bend(forms)) * (-weight * penalty.factor)
 
         return score
 

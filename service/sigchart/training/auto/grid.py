@@ -15,8 +15,8 @@ from sigchart.features.kernel import extent_m, one_per_cell
 from sigchart.site import Site
 
 # Serving scores every tile, then the cells of the best few. This many tiles balances the two.
-TILES = 600
-TILE_SIDES = (4, 7)
+TILES = 640
+TILE_SIDES = (4, 6)
 # The floor reaches this share of the site's extent from a label, but no more than this many cells,
 # unless the labels themselves lie further apart.
 REACH, REACH_CELLS = 0.1, 30

@@ -29,7 +29,7 @@ USUAL_SLOPES = np.array([0.4, 0.2, 0.0])
 GAUSSIAN_RADIUS = math.sqrt(math.log(10))
 MAX_REQUIRED_STATIONS = 3
 # White noise's quietest stretch holds more than this share of its peak.
-NOISE_LIKE = 0.04
+NOISE_LIKE = 0.025
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from sigchart.training.auto.fingerprints import FINGERPRINTS, heard_mean
 from sigchart.training.auto.grid import Grid
 from sigchart.training.auto.labels import Labels, neighbours
 
-MAX_CELLS = 28_000
+MAX_CELLS = 22_000
 MAX_TABLE_VALUES = 10_000_000  # float32: with the rest of the graph, under 50 MB
 NETWORK_VALUES = 70  # a cell, for the heat-map network and the grid itself
 # A cell is this share of the search's median error, within these counts across the site.

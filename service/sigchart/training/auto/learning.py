@@ -1,6 +1,6 @@
 """From examples to a locator: map, cross-validate, choose, calibrate, and map again from all."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,9 +18,10 @@ from sigchart.training.auto.head import Limits, Posterior, Uncertainty
 from sigchart.training.auto.labels import Labels
 from sigchart.training.auto.layout import Layout
 from sigchart.training.auto.locator import Locator
-from sigchart.training.auto.pool import Pool
+from sigchart.training.auto.pool import Pool, blocks
 from sigchart.training.auto.validation import Validation
 from sigchart.training.data import TrainingData
+from sigchart.training.folds import FOLDS
 
 # How many held-out examples choose the weights, and how many get a fix and size the radii.
 TRIAL_ROWS = 1700
@@ -28,7 +29,7 @@ HELD_OUT_ROWS = 6000
 THINNED_ROWS = 800
 # The maps are fitted again if more than this share of the labels is wrong, or if those that were
 # dropped leave room for cells this much smaller.
-FEW_WRONG, FINER = 0.004, 0.8
+FEW_WRONG, FINER = 0.004, 0.85
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Learnt:
     held_out: Array  # indices of examples
     posterior: Posterior  # of each of them, without its fold
     details: dict[str, JsonValue]
+    fold_pools: Mapping[int, Pool]  # each made without one fold
 
     @classmethod
     def fit(
@@ -48,9 +50,7 @@ class Learnt:
         examples: Examples,
         rng: np.random.Generator,
         progress: Progress,
-        without: Collection[str] = (),
     ) -> Self:
-        """`without` names estimators to leave out, to measure what they contribute."""
         rows, reading = examples.rows, portion(progress, 0, 0.1)
         fingerprints = Fingerprints.fit(data, rows, examples.position, examples.fold, rng, reading)
         evidence = data.compute(fingerprints, rows, portion(progress, 0.1, 0.2))
@@ -64,7 +64,7 @@ class Learnt:
                 data.site, labels, evidence, trusted, rng, portion(part, 0, 0.7)
             )
             validation = Validation(candidates, evidence, portion(part, 0.7, 0.7))
-            return _Study.of(validation, scored, examples.group, trusted, without)
+            return _Study.of(validation, scored, examples.group, trusted)
 
         found = study(
             evidence, layout.labels(evidence), layout.plausible, portion(progress, 0.2, 0.6)
@@ -91,7 +91,20 @@ class Learnt:
             "min_stations": locator.limits.min_stations,
             "ignored_labels": data.id[rows[~trusted & data.labelled[rows]]].tolist(),
         }
-        return cls(locator, examples, held_out, posterior, details)
+        folds, weights = np.unique(examples.fold).tolist(), found.choice.weights
+        pools = {fold: found.validation.pool(weights, fold) for fold in folds}
+        return cls(locator, examples, held_out, posterior, details, pools)
+
+    def guesses(self, data: TrainingData, progress: Progress) -> Array:
+        """(fold, row, 2) every row's position, by the estimators made without each fold."""
+        evidence, found = data.compute(self.locator.fingerprints), []
+        for fold in range(FOLDS):
+            pool, parts = self.fold_pools.get(fold, self.locator.pool), []
+            for block in blocks(evidence, np.arange(len(data))):
+                progress("locating unlabelled measurements", fold / FOLDS)
+                parts.append(Posterior.of(pool, block).position)
+            found.append(np.concatenate(parts) + pool.grid.origin)
+        return np.stack(found)
 
     def mean_error_m(self) -> float:
         """Of the held-out examples that calibrate."""
@@ -114,11 +127,8 @@ class _Study:
         scored: Array,
         group: Array,
         trusted: Array,
-        without: Collection[str],
     ) -> Self:
-        usual = validation.candidates.usual_weights()
-        start = {name: weight for name, weight in usual.items() if name not in without}
-        trusted = trusted.copy()
+        start, trusted = validation.candidates.usual_weights(), trusted.copy()
         trusted[validation.wrong_labels(start, scored[:200])] = False
         tried = scored[trusted[scored]][:TRIAL_ROWS]
         trial = validation.trial(start, tried, len(np.unique(group[tried])))

@@ -42,6 +42,10 @@ class Shape:
         bounds = [np.log(FREEDOMS), (-2, 1), (-1, 1), (-1, 1)][: len(plain)]
         return shape(minimize(loss, plain, bounds=bounds, options={"ftol": 1e-6}).x)
 
+    def two_sided(self) -> float:
+        """The squared width of both sides together, over that of the side above the mode."""
+        return ((1 + 1 / self.steepening) / 2) ** 2
+
     def surprise(self, residuals: Array) -> float:
         """The negative log likelihood."""
         scaled = (np.float64(residuals) - self.mode) / self.width

@@ -15,36 +15,48 @@ from sigchart.training.method import Positioning, Trained
 from sigchart.training.unlabelled import Placement, place
 
 MIN_PLACES = 4
-# With fewer labels than this, unlabelled rows are always used. With more, they must prove it.
-FEW_LABELS = 300
+OR_STATIONS = "or give the positions of three or more stations"
 # Unlabelled rows are not worth a second fit unless there are this many for each label.
 MIN_UNLABELLED = 0.5
+# The labels' own model helps to place the other rows, unless there are more rows than this.
+MAX_GUESSED = 15_000
 
 
 def train(data: TrainingData, recipe: Recipe, progress: Progress) -> Trained:
+    """Learn from the labels alone and with the unlabelled rows placed, and keep the better."""
     rng, labels = np.random.default_rng(recipe.seed), int(data.labelled.sum())
-    missing, alone, done = missing_labels(data, MIN_PLACES), None, 0.0
-    may_help = bool(missing) or len(data) - labels >= MIN_UNLABELLED * labels
-    if not missing and (labels >= FEW_LABELS or not may_help):
-        done = 0.3 if may_help else 1.0
-        alone = Learnt.fit(data, Examples.labelled(data), rng, portion(progress, 0, done))
+    if missing := missing_labels(data, MIN_PLACES):
+        semi = _with_unlabelled(data, None, rng, progress)
+        return _trained(data, *semi) if semi else Trained(f"{missing}; {OR_STATIONS}")
+    if len(data) - labels < MIN_UNLABELLED * labels:
+        return _trained(data, Learnt.fit(data, Examples.labelled(data), rng, progress))
 
-    placement = place(data, rng, portion(progress, done, 0.5)) if may_help else None
-    rest = portion(progress, 0.5, 1)
-    if placement and (alone is None or _error_m(placement) < alone.mean_error_m()):
-        examples = Examples.placed(data, placement, rng)
-        if examples.calibrates.any():
-            return _trained(data, Learnt.fit(data, examples, rng, rest), placement)
-    if missing:
-        return Trained(f"{missing}; or give the positions of three or more stations")
-    return _trained(data, alone or Learnt.fit(data, Examples.labelled(data), rng, rest), None)
-
-
-def _error_m(placement: Placement) -> float:
-    return float(np.ma.masked_invalid(placement.held_out_error_m).mean().item() or np.inf)
+    alone = Learnt.fit(data, Examples.labelled(data), rng, portion(progress, 0, 0.25))
+    guesses = None
+    if len(data) <= MAX_GUESSED:
+        guesses = alone.guesses(data, portion(progress, 0.25, 0.35))
+    semi = _with_unlabelled(data, guesses, rng, portion(progress, 0.35, 1))
+    if semi is None:
+        return _trained(data, alone)
+    errors_m = {"labels_alone": alone.mean_error_m(), "with_unlabelled": semi[0].mean_error_m()}
+    better = semi if errors_m["with_unlabelled"] < errors_m["labels_alone"] else (alone,)
+    trained, compared = _trained(data, *better), {k: round(v, 3) for k, v in errors_m.items()}
+    return replace(trained, details={**trained.details, "held_out_mean_m": {**compared}})
 
 
-def _trained(data: TrainingData, learnt: Learnt, placement: Placement | None) -> Trained:
+def _with_unlabelled(
+    data: TrainingData, guesses: Array | None, rng: np.random.Generator, progress: Progress
+) -> tuple[Learnt, Placement] | None:
+    placement = place(data, rng, portion(progress, 0, 0.3), guesses)
+    if placement is None:
+        return None
+    examples = Examples.placed(data, placement, rng)
+    if not examples.calibrates.any():
+        return None
+    return Learnt.fit(data, examples, rng, portion(progress, 0.3, 1)), placement
+
+
+def _trained(data: TrainingData, learnt: Learnt, placement: Placement | None = None) -> Trained:
     locator, examples, held_out = learnt.locator, learnt.examples, learnt.held_out
     position, radius_m = np.full((len(data), 2), np.nan), np.full(len(data), np.nan)
     rows = examples.rows[held_out]

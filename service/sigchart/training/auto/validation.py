@@ -59,22 +59,26 @@ class Validation:
         ]
         return wrong[np.argsort(-misfit[wrong])[: int(MAX_WRONG * len(misfit))]]
 
+    def pool(self, weights: Mapping[str, float], fold: int) -> Pool:
+        """Of estimators made without one of the examples' folds."""
+        labels = self.candidates.labels
+        for name in weights:
+            if (name, fold) not in self._made:
+                rows = labels.fold != fold
+                self._made[name, fold] = self.candidates.estimator(name, rows, self.progress, fold)
+        return Pool(
+            labels.grid, {name: self._made[name, fold] for name in weights}, weights, self.tiles
+        )
+
     def _by_fold(self, rows: Array) -> Array:
         return np.argsort(self.candidates.labels.fold[rows], kind="stable")
 
     def _blocks(
         self, weights: Mapping[str, float], evidence: Evidence, rows: Array
     ) -> Iterator[tuple[Pool, Evidence]]:
-        labels = self.candidates.labels
-        for fold in np.unique(labels.fold[rows]).tolist():
-            for name in weights:
+        folds = self.candidates.labels.fold[rows]
+        for fold in np.unique(folds).tolist():
+            pool = self.pool(weights, fold)
+            for block in blocks(evidence, rows[folds == fold]):
                 self.progress("validating", 0)
-                if (name, fold) not in self._made:
-                    self._made[name, fold] = self.candidates.estimator(
-                        name, labels.fold != fold, self.progress, fold
-                    )
-            pool = Pool(
-                labels.grid, {name: self._made[name, fold] for name in weights}, weights, self.tiles
-            )
-            for block in blocks(evidence, rows[labels.fold[rows] == fold]):
                 yield pool, block
