@@ -1,6 +1,7 @@
 """Subscribing and publishing on an MQTT broker."""
 
 import logging
+import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -45,6 +46,7 @@ class Broker:
             client.tls_set(str(self.ca_file) if self.ca_file else None)
         elif self.ca_file:
             raise InvalidInput("a CA file needs an mqtts:// broker")
+        client.on_socket_open = _send_at_once
         client.reconnect_delay_set(max_delay=5)
         client.on_connect_fail = lambda *_: log.warning("cannot connect to %s", url.hostname)
         prepare(client)
@@ -117,3 +119,8 @@ def publishing(broker: Broker, topic: str) -> Iterator[Callable[[Sequence[dict[s
         if not connected.wait(_ANSWER_S):
             raise Unavailable("no answer from the broker")
         yield publish
+
+
+def _send_at_once(_client: Client, _data: Any, connection: Any) -> None:
+    # A broker sends few messages ahead of their acknowledgements, so these must not be held back.
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
