@@ -14,7 +14,9 @@ from sigchart.measurements import Measurements
 from sigchart.site import Site
 
 _LEAST_PLACE_M = 1.5
-_LEAST_DRIFT_DB = {"cir": 3.0, "path_gain_db": 1.5}  # fixes from gains alone absorb half of one
+# The least drift in dB, and in standard errors. A fix from gains alone absorbs half of a drift,
+# and its own error shows as a small one.
+_LEAST_DRIFT = {"cir": (3.0, 7.0), "path_gain_db": (1.5, 9.0)}
 _LEAST_DRIFT_TAPS = 2.2
 _LEAST_DRIFT_NS = (10.0, 18.0)
 
@@ -66,7 +68,7 @@ class Expectations:
         self._tap_delays = model.card.site.tap_delays_ns() if model else None
         tap_ns = 0 if self._tap_delays is None else self._tap_delays[1]
         self.least_drift_ns = float(np.clip(_LEAST_DRIFT_TAPS * tap_ns, *_LEAST_DRIFT_NS))
-        self.least_drift_db = _LEAST_DRIFT_DB[model.card.input if model else "cir"]
+        self.least_drift_db, self.significance = _LEAST_DRIFT[model.card.input if model else "cir"]
 
     def evidence(self, batch: Measurements, position: Array) -> Evidence:
         """`batch` is over `stations`, and `position` is its fixes by the model, or NaN."""

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,8 +20,7 @@ ROWS_PER_PLACE = 12
 RUN, RUN_PLACES = 60, 6
 # Links that show a station to be working again.
 RECOVERY = 10
-# A drift must be this many standard errors, over the latest rows of one of these windows.
-SIGNIFICANCE = 7.0
+# A drift must show over the latest rows of one of these windows.
 WINDOWS = (160, ROWS)
 # It is over once it is below this share of the least that raises it.
 CLEAR_SHARE = 0.6
@@ -84,12 +84,13 @@ class History:
         return type(self)(rows, _runs(self.missed, new.due, heard)[-1], repeats[-1], marks[-1])
 
     def verdicts(self, expected: Expectations) -> dict[StationProblem, Verdict]:
+        rows, drifted = self.rows, partial(self._drifted, expected.significance)
         return {
             "station_silent": self._silent(expected.everywhere),
             "station_frozen": self._frozen(expected.noisy),
-            "station_gain_drift": self._drifted(self.rows.gain_error_db, expected.least_drift_db),
-            "station_timing_drift": self._drifted(
-                self.rows.delay_error_ns, expected.least_drift_ns, self.rows.delay_spread_ns
+            "station_gain_drift": drifted(rows.gain_error_db, expected.least_drift_db),
+            "station_timing_drift": drifted(
+                rows.delay_error_ns, expected.least_drift_ns, rows.delay_spread_ns
             ),
         }
 
@@ -116,13 +117,15 @@ class History:
         last = heard & (_count_from_end(heard) <= RECOVERY)
         return Verdict(faulty, (last & ~same).sum(axis=0) > RECOVERY // 2, self.repeats)
 
-    def _drifted(self, errors: Array, least: float, spread: Array | None = None) -> Verdict:
+    def _drifted(
+        self, significance: float, errors: Array, least: float, spread: Array | None = None
+    ) -> Verdict:
         """An offset counts only beyond `least`, and beyond the rows' typical `spread`."""
         beyond, size = np.zeros(errors.shape[1], bool), np.full(errors.shape[1], np.nan)
         for rows in WINDOWS:
             offsets = Offsets.of(errors[-rows:], self.rows.place[-rows:])
             usual = least if spread is None else np.fmax(least, median(spread[-rows:], axis=0))
-            beyond |= abs(offsets.size) >= np.maximum(usual, SIGNIFICANCE * offsets.standard_error)
+            beyond |= abs(offsets.size) >= np.maximum(usual, significance * offsets.standard_error)
             size = np.where(np.isnan(size), offsets.size, size)
         small = abs(size) < CLEAR_SHARE * least
         return Verdict(beyond & ~small, small & ~beyond, size)
