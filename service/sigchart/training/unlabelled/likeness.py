@@ -12,7 +12,7 @@ from scipy.linalg import eigh
 
 from sigchart.arrays import Array
 from sigchart.progress import Progress
-from sigchart.training.unlabelled.timeline import Timeline
+from sigchart.training.unlabelled.timeline import SMOOTH_PACES, Timeline
 
 COMPONENTS = 16  # per station
 FIT_ROWS = 6000
@@ -23,7 +23,6 @@ BLOCK_ROWS = 500
 # that share one station, and agree there by chance, would be the closest of all.
 DOUBT_STATIONS = 0.2
 PAIR_PACES = 1.0
-SMOOTH_PACES = 0.5
 RIDGE = 1e-3
 
 
@@ -136,13 +135,8 @@ class Likeness:
         return type(self)(values, heard, self.hearing)
 
     def _averaged(self, timeline: Timeline) -> Self:
-        """Fading and dropped links average out along a run."""
-        averaging = timeline.averaging(SMOOTH_PACES)
-        share = averaging @ self.heard.astype(np.float32)
-        heard = self.heard | (share > 0.1)
-        values = (averaging @ self.values.reshape(len(self), -1)).reshape(self.values.shape)
-        values *= (heard / np.maximum(share, 1e-6))[..., None]
-        return type(self)(values, heard, averaging @ self.hearing)
+        values, heard = timeline.averaged(self.values, self.heard)
+        return type(self)(values, heard, timeline.averaging(SMOOTH_PACES) @ self.hearing)
 
 
 def _steady_directions(values: Array, change: Array) -> Array:

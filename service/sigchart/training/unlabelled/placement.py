@@ -69,7 +69,7 @@ def place(
     if guesses is not None and checked:
         charts = guess_charts(guesses, data.folds.fold, graph, nodes, timeline)
     if known is not None:
-        links = data.gains_db()[nodes.rows], echoes.length_m[nodes.rows]
+        links = _steady_gains_db(data, timeline)[nodes.rows], echoes.length_m[nodes.rows]
         ranging = Ranging(data.site, known, *links, echoes.tap_m)
         anchored = anchor(graph, ranging, rng, portion(progress, 0.5, 0.85))
         details["station_evidence"] = anchored.evidence
@@ -88,6 +88,14 @@ def place(
     details["held_out_mean_m"] = round(float(held_out_m), 2)
     details["explained_m"] = {name: round(size, 2) for name, size in fit.explained_m.items()}
     return _placement(data, fit, details)
+
+
+def _steady_gains_db(data: TrainingData, timeline: Timeline | None) -> Array:
+    gain_db = data.gains_db()
+    if timeline is None:
+        return gain_db
+    averaged = timeline.averaged(np.nan_to_num(gain_db)[..., None], data.links.heard)[0]
+    return np.where(data.links.heard, averaged[..., 0], gain_db)
 
 
 def _placement(data: TrainingData, fit: Regressed, details: dict[str, JsonValue]) -> Placement:

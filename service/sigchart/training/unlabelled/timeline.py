@@ -17,6 +17,9 @@ INCOHERENT = 0.8
 MOVED_ON = 0.15
 # Rows further apart than this many paces belong to separate runs.
 GAP_PACES = 3.0
+SMOOTH_PACES = 0.5
+# A link counts as heard if it was in this share of the rows that are averaged.
+HEARD_SHARE = 0.1
 MAX_SMOOTHED_ROWS = 24  # on each side
 # On the clock, this lies between two devices, and around a row without a timestamp.
 APART_S = 1e5
@@ -80,6 +83,18 @@ class Timeline:
         order = np.argsort(self.clock_s[rows], kind="stable")
         same_run = np.diff(self.clock_s[rows][order]) <= GAP_PACES * self.pace_s
         return order[:-1][same_run], order[1:][same_run]
+
+    def averaged(self, values: Array, heard: Array) -> tuple[Array, Array]:
+        """Both with fading and dropped links averaged out along each run.
+
+        `values` are (row, station, feature), and 0 where not `heard`, before and after.
+        """
+        averaging = self.averaging(SMOOTH_PACES)
+        share = averaging @ heard.astype(np.float32)
+        heard = heard | (share > HEARD_SHARE)
+        values = (averaging @ values.reshape(len(values), -1)).reshape(values.shape)
+        values *= (heard / np.maximum(share, 1e-6))[..., None]
+        return values, heard
 
     def averaging(self, paces: float) -> csr_array:
         """(row, row) Gaussian weights `paces` wide; each row's add up to 1."""
