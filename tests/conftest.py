@@ -3,6 +3,7 @@
 import os
 import shutil
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -123,7 +124,9 @@ def hall():
 def surveyed(hall):
     """The labelled measurements that `model` is trained on."""
     rng = np.random.default_rng(0)
-    return hall.measure(hall.random_positions(600, rng), rng)
+    batch = hall.measure(hall.random_positions(600, rng), rng)
+    # The model remembers these ids, and must not take a server's measurements for them.
+    return replace(batch, id=batch.id + 2**40)
 
 
 @pytest.fixture(scope="session")

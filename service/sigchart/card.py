@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue
 
 from sigchart.recipes import Recipe
 from sigchart.site import Frozen, Site
@@ -24,11 +24,17 @@ class HeldOutError(Frozen):
 class Card(Frozen):
     """Stored as `card.json` in the model's folder."""
 
+    # A field that changes how a model is run comes with a new format; others may be ignored.
+    model_config = ConfigDict(extra="ignore")
+
     format: int = MODEL_FORMAT
     recipe: Recipe
     site: Site = Field(description="The site as trained on, without retired stations.")
     input: Literal["cir", "path_gain_db"]
     uses_first_tap_delay: bool = False
+    gains_differ_from_cirs: bool = Field(
+        False, description="Its path gains were not the CIRs' energy, so CIRs cannot stand in."
+    )
     measurements: int
     labels: int
     training_s: float

@@ -27,7 +27,7 @@ _SURVEYED = 150
 _LEFT_TO_DO = 12
 _VEHICLES = 5
 _PAUSE_S = 0.5
-_KEEP_S = 600
+_KEEP_DAYS = 0.02
 
 Say = Callable[[str], object]
 
@@ -81,6 +81,7 @@ class _Demo:
         self._survey()
         self._report()
         waiting = client.start_round(site, _LEFT_TO_DO).number
+        client.change_retention(site, unlabelled_days=_KEEP_DAYS, fixes_days=_KEEP_DAYS)
         self._invite()
         while True:
             # The site is the visitor's to change, or even to delete.
@@ -99,7 +100,7 @@ class _Demo:
             client.wait(job)
 
     def _report(self) -> None:
-        fixes = self.client.locate(self.site, self.unseen.cir)
+        fixes = self.client.locate(self.site, self.unseen)
         error = np.linalg.norm(fixes.position - self.unseen.position, axis=1)
         self.say(
             f"  error at {len(error)} unseen positions: {np.nanmean(error):.2f} m mean, "
@@ -108,7 +109,7 @@ class _Demo:
 
     def _invite(self) -> None:
         url, sample = self.client.url, self.settings.data_dir / "sample.npy"
-        np.save(sample, self.unseen[:1].cir)
+        np.save(sample, np.asarray(self.unseen.cir)[:1])
         x, y = self.unseen.position[0]
         self.say(
             f"\nWatch the vehicles: {url}/#key={self.key}&site={self.site}\n"

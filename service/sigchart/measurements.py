@@ -146,6 +146,14 @@ class Measurements:
         energy = np.vecdot(parts, parts)
         return 10 * np.log10(np.where(energy > 0, energy, np.nan))
 
+    def gains_differ_from_cirs(self) -> bool:
+        """Whether the given gains are on another scale than the CIRs' energy."""
+        if self.cir is None:
+            return False
+        return bool(
+            (np.abs(self.gains_db() - replace(self, path_gain_db=None).gains_db()) > 1).any()
+        )
+
     def aligned(self, names: tuple[str, ...], *, drop_unknown: bool = False) -> Self:
         """Put the station axis in the order of `names`. A station not reported is absent."""
         if self.stations == names:
@@ -267,10 +275,10 @@ def _checked_cir(cir: Array, first_row: int) -> Array:
         # One fast pass clears ordinary input; NaN fails the comparison too.
         if np.vdot(parts, parts) <= MAX_AMPLITUDE**2:
             return cir
-    too_large = (np.abs(parts) > MAX_AMPLITUDE).any(-1)
+    too_large: Any = np.any(np.abs(parts) > MAX_AMPLITUDE, axis=-1)
     _refuse(too_large, first_row, f"a tap is infinite or beyond ±{MAX_AMPLITUDE:g}")
     missing = np.isnan(cir)
-    absent = missing.all(-1)
+    absent: Any = missing.all(-1)
     _refuse(
         missing.any(-1) & ~absent,
         first_row,

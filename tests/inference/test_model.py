@@ -2,12 +2,13 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
 import pytest
 
-from sigchart import Measurements, Model
+from sigchart import Measurements, Model, fit
 from sigchart.errors import InvalidInput
 
 
@@ -46,3 +47,13 @@ def test_input_of_another_kind_is_refused(model, surveyed):
         model.locate(delayed)
     with pytest.raises(InvalidInput, match="takes CIRs"):
         model.locate(Measurements.checked(path_gain_db=surveyed.gains_db()))
+
+
+def test_cir_energy_cannot_stand_in_for_gains_on_another_scale(hall, surveyed):
+    calibrated = replace(
+        surveyed[:40], path_gain_db=surveyed.gains_db()[:40] + 20, position=np.full((40, 2), np.nan)
+    )
+    model = fit(calibrated, site=hall.site, method="spca", gains_only=True)
+    assert np.isfinite(model.chart(calibrated).coordinates).all()
+    with pytest.raises(InvalidInput, match="send path_gain_db"):
+        model.chart(Measurements.checked(cir=calibrated.cir))

@@ -59,7 +59,9 @@ def test_no_request_breaks_the_service(case, target):
         case.path_parameters = dict.fromkeys(case.path_parameters, 999)
     elif "site" in (case.path_parameters or {}):
         case.path_parameters["site"] = "hall"
-    reply = case.call(base_url=target.url, headers={"Authorization": f"Bearer {target.key}"})
+    reply = case.call(
+        base_url=target.url, timeout=120, headers={"Authorization": f"Bearer {target.key}"}
+    )
     # TS 29.572 prescribes 500 and 504 for a device that cannot be located, each with a cause.
     if not (case.path.startswith("/nlmf-loc") and "cause" in reply.json()):
         case.validate_response(reply, checks=[not_a_server_error])

@@ -16,7 +16,7 @@ from sigchart.site import Site
 _LEAST_PLACE_M = 1.5
 # The least drift in dB, and in standard errors. A fix from gains alone absorbs half of a drift,
 # and its own error shows as a small one.
-_LEAST_DRIFT = {"cir": (3.0, 7.0), "path_gain_db": (1.5, 9.0)}
+_LEAST_DRIFT = {"cir": (3.0, 7.0), "path_gain_db": (2.0, 9.0)}
 _LEAST_DRIFT_TAPS = 2.2
 _LEAST_DRIFT_NS = (10.0, 18.0)
 

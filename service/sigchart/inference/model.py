@@ -107,6 +107,11 @@ class Model:
         # A station added since training is unknown to the model, and is left out.
         batch = measurements.aligned(self.station_names, drop_unknown=True)
         if self.card.input == "path_gain_db":
+            if self.card.gains_differ_from_cirs and batch.path_gain_db is None:
+                raise InvalidInput(
+                    "this model was trained on path gains that are not the CIRs' energy; "
+                    "send path_gain_db"
+                )
             return {"path_gain_db": batch.gains_db()}
         if batch.cir is None:
             raise InvalidInput("this model takes CIRs, but got path gains alone")

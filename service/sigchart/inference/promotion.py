@@ -89,9 +89,9 @@ def _held_out(labels: dict[str, Array], ids: Array) -> tuple[Array, Array]:
 def _regions(truth: Array) -> dict[str, Array]:
     x, y = (np.linspace(axis.min(), axis.max() + 1e-6, _REGIONS_PER_AXIS + 1) for axis in truth.T)
     return {
-        f"x {west:.1f} to {east:.1f} m, y {south:.1f} to {north:.1f} m": (
-            (truth >= (west, south)) & (truth < (east, north))
-        ).all(1)
+        f"x {west:.1f} to {east:.1f} m, y {south:.1f} to {north:.1f} m": np.asarray(
+            ((truth >= (west, south)) & (truth < (east, north))).all(1)
+        )
         for west, east in pairwise(x)
         for south, north in pairwise(y)
     }

@@ -105,4 +105,5 @@ def delete(connection: sa.Connection, site: StoredSite) -> None:
 
 
 def _stored(row: Row) -> StoredSite:
-    return StoredSite(**row._asdict() | {"definition": _parse(row.definition)})
+    fields: dict[str, Any] = row._asdict() | {"definition": _parse(row.definition)}
+    return StoredSite(**fields)

@@ -9,6 +9,7 @@ from sigchart.errors import Conflict
 from sigchart.schemas.common import Page, Paging
 from sigchart.schemas.models import Training
 from sigchart.schemas.surveys import NewRound, Round, RoundReport, TaskState
+from sigchart.schemas.webhooks import EventKind
 from sigchart.selection import short_route
 from sigchart.storage import jobs, models, sites, surveys
 from sigchart.storage.schema import Row
@@ -86,7 +87,7 @@ def _plan(planner: Planner, wanted: NewRound) -> list[dict[str, Any]]:
     return [tasks[at] for at in short_route(np.array([(task["x"], task["y"]) for task in tasks]))]
 
 
-def _announce(connection: sa.Connection, site: StoredSite, number: int, kind: str) -> Round:
+def _announce(connection: sa.Connection, site: StoredSite, number: int, kind: EventKind) -> Round:
     current = _round(connection, site, surveys.get_round(connection, site, number))
     events.emit(connection, site, kind, [current])
     return current
