@@ -161,7 +161,8 @@ class Measurements:
         if self.stations is None:
             if self.station_count != len(names):
                 raise InvalidInput(f"expected {len(names)} stations, got {self.station_count}")
-            return replace(self, stations=names)
+            # As `replace`, which takes several times as long, on the path of every request.
+            return type(self)(**vars(self) | {"stations": names})
         unknown = [name for name in self.stations if name not in names]
         if unknown and (not drop_unknown or len(unknown) == len(self.stations)):
             raise InvalidInput(f"unknown stations {_some(unknown)}; expected {_some(names)}")

@@ -1,12 +1,19 @@
 """Awkward and broken request bodies get the right answer, or a short error naming the cause."""
 
 import io
+import json
 import re
 import socket
 
 import numpy as np
 import orjson
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from sigchart.errors import InvalidInput
+from sigchart.formats.json_arrays import json_arrays
 
 NPY, NPZ, JSON = "application/x-npy", "application/x-npz", "application/json"
 
@@ -119,3 +126,22 @@ def test_a_validation_error_does_not_echo_the_input(server):
     assert reply.status_code == 422
     assert "stations.0.position_m" in reply.json()["detail"]
     assert len(reply.content) < 800
+
+
+@given(
+    st.recursive(st.floats(-1e6, 1e6) | st.integers(-9, 9), st.lists, max_leaves=12)
+    | arrays(
+        np.float32, array_shapes(max_dims=4, max_side=3), elements=st.floats(-9, 9, width=32)
+    ).map(np.ndarray.tolist),
+    st.sampled_from([None, 2]),
+)
+@settings(max_examples=200)
+def test_the_quick_path_for_json_taps_agrees_with_the_general_one(value, indent):
+    def read(key):
+        body = json.dumps({"device": 'a"]', key: value, "timestamp": [1]}, indent=indent).encode()
+        try:
+            return json_arrays(body, [key, "device", "timestamp"], 1 << 20)[key].tolist()
+        except InvalidInput:
+            return None
+
+    assert read("cir") == read("path_gain_db")

@@ -6,10 +6,11 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
-from starlette.types import ASGIApp
+from starlette.types import Receive, Scope, Send
 
 from sigchart.api import problems
 from sigchart.api.capacity import Capacity
+from sigchart.api.guard import Direct, short_cut
 from sigchart.api.observation import observed
 from sigchart.api.routes import (
     alarms,
@@ -82,9 +83,12 @@ class App(FastAPI):
         problems.install(self)
         for router in ROUTERS:
             self.router.routes.extend(router.routes)
+        hot = [route for route in locating.hot.routes if isinstance(route, Direct)]
+        self._answer = observed(short_cut(hot, super().__call__), self.service)
 
-    def build_middleware_stack(self) -> ASGIApp:
-        return observed(super().build_middleware_stack(), self.service)
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = self
+        await self._answer(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()

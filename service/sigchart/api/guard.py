@@ -1,7 +1,7 @@
 """The route class of the whole API: key, role, site and limits, before a body is read."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Annotated, Any
 
 import orjson
@@ -9,11 +9,11 @@ from anyio import to_thread
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
-from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sigchart.api import problems
 from sigchart.api.capacity import MAX_REQUESTS, Capacity
-from sigchart.errors import InvalidInput, TooLarge, Unauthorized, Unavailable
+from sigchart.errors import InvalidInput, SigchartError, TooLarge, Unauthorized, Unavailable
 from sigchart.schemas.keys import Key
 from sigchart.settings import MB
 from sigchart.workflows import keys
@@ -47,6 +47,7 @@ class Call(Request):
     capacity: Capacity
     held_bytes = 0
     _content: bytes | None = None
+    _more, _seen = True, 0
 
     @property
     def max_body_bytes(self) -> int:
@@ -59,22 +60,23 @@ class Call(Request):
         except ValidationError:
             raise InvalidInput(f"query.{name}: must be true or false") from None
 
-    async def parts(self, limit: int) -> AsyncIterator[bytes]:
+    async def next_part(self, limit: int) -> bytes | None:
         """The body as it arrives, refused as soon as it is known to be past `limit` bytes."""
+        if not self._more:
+            return None
         announced = self.headers.get("content-length", "")
-        size, stream = int(announced) if announced.isdigit() else 0, self.stream()
-        seen = 0
-        try:
-            while max(size, seen) <= limit:
+        if not announced.isdigit() or int(announced) <= limit:
+            try:
                 async with asyncio.timeout(_SILENCE_S):
-                    part = await anext(stream)
-                if not part:
-                    return
-                seen += len(part)
-                if seen <= limit:
-                    yield part
-        except (TimeoutError, ClientDisconnect):
-            raise InvalidInput("the body stopped arriving") from None
+                    message = await self.receive()
+            except TimeoutError:
+                message = {"type": "http.disconnect"}
+            if message["type"] == "http.disconnect":
+                raise InvalidInput("the body stopped arriving")
+            part: bytes = message.get("body", b"")
+            self._more, self._seen = message.get("more_body", False), self._seen + len(part)
+            if self._seen <= limit:
+                return part
         raise TooLarge(f"the body is larger than this route's limit of {limit / MB:g} MiB")
 
     def hold(self, size: int) -> None:
@@ -87,7 +89,7 @@ class Call(Request):
     async def read(self, limit: int) -> bytes:
         if self._content is None:
             parts = []
-            async for part in self.parts(limit):
+            while (part := await self.next_part(limit)) is not None:
                 self.hold(len(part))
                 parts.append(part)
             self._content = b"".join(parts)
@@ -146,6 +148,29 @@ class Direct(Guarded):
 
     def inner_handler(self) -> Handler:
         return lambda call: self.endpoint(call, **call.path_params)
+
+
+def short_cut(routes: Sequence[Direct], rest: ASGIApp) -> ASGIApp:
+    """Answer `routes` ahead of FastAPI's middleware and router, and leave the others to `rest`."""
+    handlers = [(route, route.get_route_handler()) for route in routes]
+
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        for route, handle in handlers:
+            if scope.get("method") in route.methods and (
+                match := route.path_regex.match(scope["path"])
+            ):
+                scope["route"], scope["path_params"] = route, match.groupdict()
+                try:
+                    response = await handle(Request(scope, receive))
+                except SigchartError as error:
+                    response = problems.for_error(error)
+                except Exception as error:
+                    await problems.for_error(error)(scope, receive, send)
+                    raise
+                return await response(scope, receive, send)
+        return await rest(scope, receive, send)
+
+    return answer
 
 
 def router(tag: str, route_class: type[Guarded] = Guarded) -> APIRouter:

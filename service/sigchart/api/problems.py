@@ -41,19 +41,19 @@ def problem(
     )
 
 
-def install(app: FastAPI) -> None:
-    @app.exception_handler(errors.SigchartError)
-    async def known(request: Request, error: errors.SigchartError) -> Response:
+def for_error(error: Exception) -> Response:
+    if isinstance(error, errors.SigchartError):
         return problem(status_of(error), str(error))
-
-    @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> Response:
+    if isinstance(error, RequestValidationError):
         return problem(422, errors.describe_problems(error.errors()))
-
-    @app.exception_handler(HTTPException)
-    async def routing(request: Request, error: HTTPException) -> Response:
+    if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, error.headers)
+    return problem(500, "the service failed; its log has the details")
 
-    @app.exception_handler(Exception)
-    async def unexpected(request: Request, error: Exception) -> Response:
-        return problem(500, "the service failed; its log has the details")
+
+def install(app: FastAPI) -> None:
+    async def handle(request: Request, error: Exception) -> Response:
+        return for_error(error)
+
+    for kind in (errors.SigchartError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, handle)

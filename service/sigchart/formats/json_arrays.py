@@ -1,5 +1,6 @@
 """JSON objects of nested lists, as arrays."""
 
+import re
 from collections.abc import Collection
 from itertools import chain
 from types import NoneType
@@ -19,6 +20,9 @@ MAX_JSON_ITEMS = 4_000_000
 MAX_JSON_DEPTH = 4
 _TEXT_KEYS = ("device", "label_source", "station_names", "timing", "values", "domain")
 _TIME_KEYS = ("timestamp", "label_time")
+_CIR_KEY = re.compile(rb'[{,]\s*"cir"\s*:\s*(?=\[)')
+_NUMBER_CHARACTERS = b"0123456789+-.eE \t\r\n"
+_BRACKETS_AS_SPACES = bytes.maketrans(b"[]", b"  ")
 
 
 def json_arrays(body: bytes, keys: Collection[str], max_bytes: int) -> dict[str, Array]:
@@ -28,6 +32,7 @@ def json_arrays(body: bytes, keys: Collection[str], max_bytes: int) -> dict[str,
         raise TooLarge(
             f"a JSON body may hold {MAX_JSON_ITEMS:,} numbers and lists; send application/x-npy"
         )
+    body, cir = _lift_cir(body)
     try:
         fields = orjson.loads(body)
     except orjson.JSONDecodeError as error:
@@ -44,7 +49,37 @@ def json_arrays(body: bytes, keys: Collection[str], max_bytes: int) -> dict[str,
         all_null = bool(leaves) and leaves.count(None) == len(leaves)
         if value is not None and not (all_null and key == "position"):
             arrays[key] = _typed(key, leaves, max_bytes).reshape(shape)
-    return arrays
+    return arrays if cir is None else arrays | {"cir": cir}
+
+
+def _lift_cir(body: bytes) -> tuple[bytes, Array | None]:
+    """Take a regular block of numbers out from under `cir`, leaving null in its place.
+
+    Parsed flat, it costs a third of what a Python list for every tap does. Its brackets and
+    commas are compared with those of its shape. Anything else is left for the general path.
+    """
+    if not (key := _CIR_KEY.search(body)):
+        return body, None
+    start = key.end()
+    following = body.find(b'"', start)
+    end = body.rfind(b"]", start, following if following >= 0 else None) + 1
+    block = body[start:end]
+    punctuation = block.translate(None, _NUMBER_CHARACTERS)
+    depth = len(punctuation[: MAX_JSON_DEPTH + 1].partition(b",")[0].partition(b"]")[0])
+    shape: list[int] = []
+    expected = b""
+    for level in range(1, min(depth, MAX_JSON_DEPTH) + 1):
+        first_list = punctuation.find(b"]" * level) + level - (depth - level)
+        shape.insert(0, max((first_list - 1) // (len(expected) + 1), 1))
+        expected = b"[" + b",".join([expected] * shape[0]) + b"]"
+    if not shape or punctuation != expected:
+        return body, None
+    try:
+        numbers = orjson.loads(b"[%b]" % block.translate(_BRACKETS_AS_SPACES))
+        cir = np.fromiter(numbers, np.float64, len(numbers)).reshape(shape)
+    except ValueError:
+        return body, None
+    return body[:start] + b"null" + body[end:], cir
 
 
 def _flattened(key: str, value: Any, max_bytes: int) -> tuple[list[int], list[Any]]:

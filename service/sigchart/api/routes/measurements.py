@@ -58,7 +58,7 @@ async def import_file(
     settings = call.service.settings
     with _scratch_file(settings) as path:
         with path.open("wb") as file:
-            async for part in call.parts(settings.max_import_mb * MB):
+            while (part := await call.next_part(settings.max_import_mb * MB)) is not None:
                 await to_thread.run_sync(file.write, part)
         work = partial(standalone, settings, collecting.import_file, call.key, site, path, options)
         imported = await call.capacity.bulk.wait_for(work)
