@@ -36,7 +36,9 @@ class Delays:
         xp, taps = namespace(self.echoes), self.echoes.shape[-1]
         delay = np.arange(taps)[:, None] - LEAD_TAPS
         edges = np.geomspace(1, 0.63 * taps, TAILS)
-        parts = np.float32(np.clip(np.c_[delay - edges, edges[:HEADS] + 1 - delay], 0, 1))
+        parts = np.asarray(
+            np.clip(np.c_[delay - edges, edges[:HEADS] + 1 - delay], 0, 1), np.float32
+        )
         clean = relu(self.echoes - self.noise * 3.0)
         total = xp.sum(clean, axis=-1, keepdims=True) + 1e-6
         return xp.log(matmul(clean, parts) / total + 1e-3)
@@ -69,7 +71,9 @@ class DelayReader:
             cir = cir / (np.abs(cir).max(axis=-1, keepdims=True) + 1e-30)
             likeness = np.vdot(cir[..., :-1], cir[..., 1:]).real / np.vdot(cir, cir).real
             taper = -TAPER if likeness < -0.1 else TAPER
-        return cls(np.float32(np.arange(cir.shape[-1]) if delays is None else delays), taper)
+        return cls(
+            np.asarray(np.arange(cir.shape[-1]) if delays is None else delays, np.float32), taper
+        )
 
     def __call__(self, cir: Tensor, first_tap_delay_ns: Tensor = None) -> Delays:
         """`cir` is (sample, station, tap, 2); the delays, if any, are (sample, station)."""
@@ -78,7 +82,9 @@ class DelayReader:
         profile = power / (largest(power, axis=-1) + 1e-44)
         stretch = np.arange(taps) * min(NOISE_STRETCHES, taps) // taps
         stretches = np.equal.outer(stretch, np.unique(stretch))
-        noise = smallest(matmul(profile, np.float32(stretches / stretches.sum(axis=0))), axis=-1)
+        noise = smallest(
+            matmul(profile, np.asarray(stretches / stretches.sum(axis=0), np.float32)), axis=-1
+        )
 
         threshold = xp.clip(noise * FIRST_PATH_NOISE, FIRST_PATH_SHARE, 0.5)
         first = first_largest(xp.minimum(profile, threshold))

@@ -15,8 +15,9 @@ from sigchart.training.auto.pool import Trial
 MIN_GAIN = 0.01
 # A map of whole shapes is costly to serve. It must gain this much, and more for each of its values.
 SHAPE_GAIN, GAIN_PER_VALUE = 0.05, 4e-4
-# Both know where the labels lie. Together they would shut out the floor in between.
-RIVALS = ("network", "visits")
+# Both the network and `visits` know where the labels lie, and together they would shut out the
+# floor in between. The network, being the noisier, must be this much the better of the two.
+NETWORK_LEAD = 0.03
 # Weights are chosen for the posterior's mean, and its median does best on a softer posterior.
 TEMPER = 0.8
 
@@ -44,8 +45,9 @@ class Choice:
             # With few labels, an estimator goes only if it surely adds little.
             doubt = 1 / np.sqrt(len(errors) * trial.worth)
             surplus = {name: x.mean() + doubt * x.std() - needed[name] for name, x in rises.items()}
-            if weights.keys() >= set(RIVALS):
-                surplus[min(RIVALS, key=lambda name: rises[name].mean())] = -np.inf
+            if weights.keys() >= {"network", "visits"}:
+                lead = np.mean(rises["network"] - rises["visits"])
+                surplus["visits" if lead > NETWORK_LEAD else "network"] = -np.inf
             idle = min(surplus, key=surplus.__getitem__, default=None)
             if idle is None or surplus[idle] >= 0:
                 break

@@ -183,7 +183,7 @@ class VectorMap:
     def scorer(self, evidence: Evidence, weight: float) -> Scorer:
         values, heard = evidence[self.name], _link_weights(evidence)
         xp, (_, stations, components) = namespace(values), values.shape
-        squares = matmul(values * values, np.float32(self.scale[:, None] ** -2))
+        squares = matmul(values * values, np.asarray(self.scale[:, None] ** -2, np.float32))
         terms = xp.concat([values, squares, squares * 0.0 + 1.0], axis=2)
         terms = xp.reshape(terms, (-1, 1, stations, 1, components + 2))
 

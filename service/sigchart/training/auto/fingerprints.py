@@ -52,7 +52,7 @@ class Fingerprints:
     ) -> Self:
         """`position` and `fold` are those of the rising `rows` of `data`."""
         heard = data.links.heard[rows]
-        usable = sum(heard[fold == each].any(axis=0) for each in range(FOLDS)) > np.int64(1)
+        usable = np.sum([heard[fold == each].any(axis=0) for each in range(FOLDS)], axis=0) > 1
         if not usable.any():
             raise InvalidInput("no station was heard at more than one labelled place; add labels")
         if data.signals.input != "cir":
@@ -120,7 +120,7 @@ def _shape(delays: Delays, name: str) -> Tensor:
 
 def _averaging(taps: int) -> Array:
     bins = np.arange(taps) * min(taps, MAX_PROFILE_TAPS) // taps
-    return np.float32(np.equal.outer(bins, np.unique(bins)))
+    return np.asarray(np.equal.outer(bins, np.unique(bins)), np.float32)
 
 
 @dataclass(frozen=True)
@@ -143,15 +143,15 @@ class _Pairs:
         noise, count = self._noise(np.concatenate([targets, values], axis=2)), targets.shape[2]
         ridge = 1e-3 + 20 / self.heard.sum()
         cross = noise[count:, :count]
-        return np.float32(np.linalg.solve(_ridged(noise[count:, count:], ridge), cross))
+        return np.asarray(np.linalg.solve(_ridged(noise[count:, count:], ridge), cross), np.float32)
 
     def _noise(self, values: Array) -> Array:
         changes = ((values - values[near])[self.heard & self.heard[near]] for near in self.near.T)
-        return sum(map(_moments, changes)) / (2 * self.near.shape[1])
+        return np.mean([_moments(each) for each in changes], axis=0) / 2
 
 
 def _moments(values: Array) -> Array:
-    return np.float64(values.T @ values) / max(len(values), 1)
+    return np.asarray(values.T @ values, np.float64) / max(len(values), 1)
 
 
 def _ridged(covariance: Array, share: float) -> Array:

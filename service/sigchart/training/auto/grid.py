@@ -61,7 +61,7 @@ class Grid:
         used = on_floor.any(axis=1)
         if not used.any():
             raise InvalidInput("the labels lie outside the site's outline; correct one of the two")
-        return cls(origin, cell_m, np.float32(cells[used]), on_floor[used])
+        return cls(origin, cell_m, cells[used].astype(np.float32), on_floor[used])
 
     @property
     def points(self) -> Array:
@@ -79,7 +79,7 @@ class Grid:
 
     def tile_means(self, table: Array) -> Array:
         """A table (tile, ..., cell) averaged over the floor of each tile: (tile, ..., 1)."""
-        shares = np.float32(self.on_floor / self.on_floor.sum(axis=1, keepdims=True))
+        shares = np.asarray(self.on_floor / self.on_floor.sum(axis=1, keepdims=True), np.float32)
         return np.einsum("t...c,tc->t...", table, shares)[..., None]
 
     @cached_property

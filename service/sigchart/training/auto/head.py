@@ -63,9 +63,9 @@ class Posterior:
         step = step * MEDIAN_STRIDE
         position, away = position + step, away - step
         covariance = matmul(away * share, xp.permute_dims(away, (0, 2, 1)))
-        mixing = np.float32([[0.5, 0.5, 0], [0, 0, 1], [0, 0, 0], [0.5, -0.5, 0]])
+        mixing = np.array([[0.5, 0.5, 0], [0, 0, 1], [0, 0, 0], [0.5, -0.5, 0]], np.float32)
         moments = affine(
-            xp.reshape(covariance, (-1, 4)), mixing, np.float32([cell_m**2 / 12, 0, 0])
+            xp.reshape(covariance, (-1, 4)), mixing, np.array([cell_m**2 / 12, 0, 0], np.float32)
         )
         stations = xp.sum(heard, axis=1, keepdims=True)
         best = largest(xp.reshape(likelihood, (-1, count)), axis=1)
@@ -132,7 +132,10 @@ class Uncertainty:
 
     def radius(self, posterior: Posterior) -> Tensor:
         """(sample, 1) metres."""
-        slopes, intercept = np.float32(self.slopes[:, None]), np.float32([self.intercept])
+        slopes, intercept = (
+            self.slopes[:, None].astype(np.float32),
+            np.array([self.intercept], np.float32),
+        )
         return namespace(posterior.fit).exp(affine(self.clues(posterior), slopes, intercept))
 
     def ellipse(self, posterior: Posterior, radius: Tensor) -> Tensor:
@@ -140,7 +143,7 @@ class Uncertainty:
         xp = namespace(radius)
         mean, along, across = (posterior.moments[:, at : at + 1] for at in range(3))
         length = xp.sqrt(along * along + across * across) + 1e-20
-        signs = np.float32([[1, -1]]) * ELONGATION * self.ellipse_scale**2
+        signs = np.array([[1, -1]], np.float32) * ELONGATION * self.ellipse_scale**2
         axes = radius * xp.sqrt(length / mean * signs + self.ellipse_scale**2)
         angle = xp.acos(xp.clip(along / length, -1.0, 1.0)) * (90 / math.pi)
         angle = xp.abs(angle - xp.astype(across < 0, xp.float32) * 179.9999)
@@ -186,7 +189,7 @@ def fixes(
     """The fields of `Fixes`. `position` is in the site's coordinates."""
     xp, refusal = namespace(position), limits.refusal(posterior, heard.shape[1])
     blank = np.where(np.arange(len(Refusal)) == Refusal.NONE, 0, np.nan)
-    radius = uncertainty.radius(posterior) + rows_of(np.float32(blank), refusal)
+    radius = uncertainty.radius(posterior) + rows_of(blank.astype(np.float32), refusal)
     return {
         "position": position + rows_of(blank, refusal),
         "radius90_m": xp.reshape(radius, (-1,)),

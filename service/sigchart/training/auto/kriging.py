@@ -48,7 +48,7 @@ class Spots:
         for stations in filter(len, groups):
             kept, rows = present[:, stations].any(axis=1), weight[:, stations].mean(axis=1)
             moments = (labels.spots @ (about * rows[:, None]))[kept]
-            moments = np.float32(moments[:, 1:] / moments[:, :1])
+            moments = np.asarray(moments[:, 1:] / moments[:, :1], np.float32)
             position, own = moments[:, :2], means[:, stations][kept]
             for station, has in enumerate(present[kept][:, stations].T):
                 if not has.all():
@@ -56,14 +56,16 @@ class Spots:
                     own[~has, station] = own[has, station][source]
             count = np.maximum(labels.spots @ used[:, stations].mean(axis=1), 1)[kept]
             level = own.mean(axis=0)
-            yield cls(stations, position, moments[:, 2], np.float32(count), own - level, level)
+            yield cls(
+                stations, position, moments[:, 2], count.astype(np.float32), own - level, level
+            )
 
     def around(self, targets: Array, count: int) -> "Neighbourhoods":
         """The `count` spots nearest to each group of (group, target, 2) targets."""
         ranks = range(1, min(count, len(self.count)) + 1)
         near = KDTree(self.position).query(targets.mean(axis=1), ranks)[1]
-        spots = self.position[near] @ np.complex64([1, 1j])
-        points = np.float32(targets) @ np.complex64([1, 1j])
+        spots = self.position[near] @ np.array([1, 1j], np.complex64)
+        points = targets.astype(np.float32) @ np.array([1, 1j], np.complex64)
         return Neighbourhoods(
             np.abs(spots[:, :, None] - spots[:, None]),
             np.abs(spots[:, :, None] - points[:, None]),
@@ -86,7 +88,7 @@ class Neighbourhoods:
     def predictions(self, kernel: "Kernel", noises: Array) -> Iterator[tuple[Array, Array]]:
         """For each noise: (group, target, spot) weights, and (group, target) error variances."""
         among, toward = kernel(self.between_m), kernel(self.to_target_m)
-        prior, identity = kernel(np.float32(0)), np.eye(among.shape[1], dtype=np.float32)
+        prior, identity = kernel(np.array(0, np.float32)), np.eye(among.shape[1], dtype=np.float32)
         # A label in the wrong place is as good as one in the right place with this noise.
         blur = prior - kernel(self.accuracy_m)
         for noise in noises.tolist():
@@ -189,6 +191,6 @@ def _trials(
             alike.setdefault(near.values.shape[1:], []).append(trial)
     # Regressions of one size are solved together: there may be hundreds of stations.
     for trials in alike.values():
-        *near, truth, heard = map(np.concatenate, zip(*trials, strict=True))
+        *columns, truth, heard = map(np.concatenate, zip(*trials, strict=True))
         if len(truth):
-            yield Neighbourhoods(*near), truth, heard
+            yield Neighbourhoods(*columns), truth, heard

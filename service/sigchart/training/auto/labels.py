@@ -32,7 +32,7 @@ class Labels:
     @cached_property
     def weight(self) -> Array:
         """How much each row counts among those of its spot."""
-        return np.float32(1 / (1 + np.square(self.accuracy_m / self.grid.cell_m)))
+        return np.asarray(1 / (1 + np.square(self.accuracy_m / self.grid.cell_m)), np.float32)
 
     @cached_property
     def spots(self) -> csr_array:
@@ -52,7 +52,7 @@ class Labels:
     def nearby(self, values: Array, cells: Array | None = None) -> Array:
         """(cell, ...) sums of (row, ...) values, each weighted by how near it is to the cell."""
         nearness = self._nearness if cells is None else self._nearness[cells]
-        return nearness @ (self.spots @ np.float32(values))
+        return nearness @ (self.spots @ values.astype(np.float32))
 
     def density(self, rows: Array) -> Array:
         """(cell,) how thickly the chosen `rows` (bool) lie around each cell, on any scale."""
@@ -75,7 +75,7 @@ class Labels:
         # A crowded spot counts as the square root of its rows, which are not independent.
         weight = np.exp(-distance / bandwidth) / np.sqrt(self.spots.sum(axis=1))[spot]
         starts = np.arange(len(spot) + 1) * spot.shape[1]
-        return csr_array((np.float32(weight).ravel(), spot.ravel(), starts))
+        return csr_array((weight.astype(np.float32).ravel(), spot.ravel(), starts))
 
 
 def neighbours(position: Array, fold: Array, count: int) -> Array:

@@ -164,4 +164,4 @@ def _thinned(heard: Array, rng: np.random.Generator) -> Array:
     """`heard`, less 20% to 60% of each row's links."""
     rank = np.argsort(np.argsort(rng.random(heard.shape) - heard))
     kept = np.ceil(heard.sum(axis=1) * rng.uniform(0.4, 0.8, len(heard)))
-    return np.float32(rank < kept[:, None])
+    return np.asarray(rank < kept[:, None], np.float32)

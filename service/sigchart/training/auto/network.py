@@ -54,7 +54,9 @@ class HeatMap:
         node = cell_of(floor, pitch_m)
         nodes = np.column_stack([np.bincount(node, axis) / np.bincount(node) for axis in floor.T])
         seed = int(rng.integers(2**31))
-        return cls(labels, gains - level, np.float32(heard), level, spread, nodes, pitch_m, seed)
+        return cls(
+            labels, gains - level, heard.astype(np.float32), level, spread, nodes, pitch_m, seed
+        )
 
     def estimator(self, rows: Array, progress: Progress) -> LinearScore:
         """Train a network on `rows` (bool)."""
@@ -66,31 +68,23 @@ class HeatMap:
         *hidden, last = minimise(_loss, weights, batches, schedule, rng, progress)
 
         near, blend = self._blend(self.labels.grid.points, 0.55, BLENDED_NODES)
-        vectors = np.vstack(last).T
-        vectors = sum(
-            vectors[each] * share[:, None] for each, share in zip(near.T, blend.T, strict=True)
-        )
+        vectors = np.einsum("cn,cnv->cv", blend, np.vstack(last).T[near])
         level, spread = self.level, self.spread
-        one = np.float32(np.arange(WIDTHS[-1] + 1) == WIDTHS[-1])
+        one = np.asarray(np.arange(WIDTHS[-1] + 1) == WIDTHS[-1], np.float32)
 
         def code(evidence: Evidence) -> Tensor:
             gains = namespace(evidence["gain"]).squeeze(evidence["gain"], axis=2)
-            return (
-                pad(
-                    _hidden(hidden, _inputs(gains - level, evidence["heard"], spread)),
-                    (0, 0),
-                    (0, 1),
-                )
-                + one
-            )
+            features = _hidden(hidden, _inputs(gains - level, evidence["heard"], spread))
+            # The last entry is 1, and meets the output layer's bias.
+            return pad(features, (0, 0), (0, 1)) + one
 
-        return LinearScore(code, Table.of(self.labels.grid, np.asarray(vectors)))
+        return LinearScore(code, Table.of(self.labels.grid, vectors))
 
     def _blend(self, points: Array, width: float, count: int) -> tuple[Array, Array]:
         """The nearest nodes, and their shares under a Gaussian that is `width` pitches wide."""
         distance, near = KDTree(self.nodes).query(points, range(1, min(count, len(self.nodes)) + 1))
         shares = np.exp((distance[:, :1] ** 2 - distance**2) / (2 * (width * self.pitch_m) ** 2))
-        return near, np.float32(shares / shares.sum(axis=1, keepdims=True))
+        return near, np.asarray(shares / shares.sum(axis=1, keepdims=True), np.float32)
 
     def _batches(self, chosen: Array, rng: np.random.Generator) -> Iterator[Tree]:
         rows = np.flatnonzero(chosen)
@@ -99,7 +93,7 @@ class HeatMap:
         weight = self.labels.weight[rows] / np.sqrt(
             self.labels.density(chosen)[self.labels.cell[rows]]
         )
-        shares *= np.float32(weight / weight.mean())[:, None]
+        shares *= np.asarray(weight / weight.mean(), np.float32)[:, None]
         for picks in shuffled(len(rows), SCHEDULE.batch_size, rng):
             gains, heard = self.gains[rows[picks]], self.heard[rows[picks]]
             noise = NOISE * self.spread * rng.standard_normal(gains.shape, np.float32)

@@ -63,7 +63,7 @@ class Pool:
 
     @cached_property
     def _floor(self) -> Array:
-        return np.float32(~self.grid.on_floor[:, None] * OFF_FLOOR)
+        return np.asarray(~self.grid.on_floor[:, None] * OFF_FLOOR, np.float32)
 
 
 def blocks(evidence: Evidence, rows: Array) -> Iterator[Evidence]:
@@ -97,7 +97,7 @@ class Trial:
             tuple(weights),
             stacked - stacked.max(axis=2, keepdims=True),
             np.concatenate([part.floor[:, :, 0] for part in parts]),
-            cells - np.float32(truth[:, None]),
+            cells - truth[:, None].astype(np.float32),
             min(ROWS_PER_GROUP * groups / len(truth), 1),
         )
 
@@ -131,13 +131,15 @@ class Trial:
         """How many of the best tiles it takes to do as well as with all of the trial's."""
         most, limit = self.floor.shape[1], (1 + MAX_RISE) * self.errors(weights).mean()
         for count in range(MIN_TILES, most, 1 + most // 12):
-            floor = self.floor + np.float32(np.arange(most) >= count)[:, None] * OFF_FLOOR
+            floor = (
+                self.floor + np.asarray(np.arange(most) >= count, np.float32)[:, None] * OFF_FLOOR
+            )
             if replace(self, floor=floor).errors(weights).mean() <= limit:
                 return count
         return most
 
     def _vector(self, weights: Mapping[str, float]) -> Array:
-        return np.float32([weights.get(name, 0) for name in self.names])
+        return np.array([weights.get(name, 0) for name in self.names], np.float32)
 
     def _errors(self, weights: Array) -> tuple[Array, Array]:
         """The posterior mean's error, and (row, estimator) its slope in each weight."""

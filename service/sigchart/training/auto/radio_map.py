@@ -54,11 +54,11 @@ class RadioMap:
         values: Array,
         heard: Array,
         offset: Offset,
-        stations: Array | None,
+        stations: Array,
         rng: np.random.Generator,
         progress: Progress,
     ) -> Self:
-        """`stations` are (station, 2) grid coordinates, if the values follow their distance."""
+        """`stations` are (station, 2) grid coordinates; NaN: unknown."""
         trend, centred = _trend(labels, values, heard, offset, stations)
         if offset is not Offset.NONE:
             centred = centred - _offsets(labels, centred, heard)
@@ -79,7 +79,7 @@ class RadioMap:
         # A lone link's residual is all offset, and says nothing.
         telling = heard & ((heard.sum(axis=1, keepdims=True) > 1) | (offset is Offset.NONE))
         misses /= np.sqrt(spread)[..., None]
-        floor = 1e-3 * centred[heard].std(axis=0) + 1e-6
+        floor = 1e-3 * centred[heard].std(axis=0) + 1e-4
         scale = np.abs(misses[telling]).sum(axis=0) / max(telling.sum(), 1) * 1.25 + floor
         residual = np.where(telling, np.sqrt(np.mean(np.square(misses / scale), axis=2)), np.nan)
         size, expected = LocalSize.fit(labels, residual)
@@ -126,16 +126,16 @@ def _tile_level(grid: Grid, mean: Array, variance: Array, scale: Array) -> tuple
 
 
 def _trend(
-    labels: Labels, values: Array, heard: Array, offset: Offset, stations: Array | None
+    labels: Labels, values: Array, heard: Array, offset: Offset, stations: Array
 ) -> tuple[Array, Array]:
     """Fit one law of distance for all stations: (cell, station, 1), and the values less it."""
     grid = labels.grid
-    if stations is None or values.shape[2] > 1:
+    if values.shape[2] > 1:
         return np.zeros((len(grid.points), 1, 1), np.float32), values
 
     def basis(position: Array, height_m: float) -> Array:
         distance = np.hypot(np.linalg.norm(position[:, None] - stations, axis=2), height_m)
-        return np.float32(np.nan_to_num(np.stack([distance, np.log(distance)], axis=2)))
+        return np.asarray(np.nan_to_num(np.stack([distance, np.log(distance)], axis=2)), np.float32)
 
     some = slice(None, None, 1 + heard.size // 100_000)
     fits = []
@@ -153,7 +153,7 @@ def _trend(
     own = 1 + OWN_SLOPE * np.vecdot(along, left) / (
         energy * (1 + 30 / len(law)) + 0.1 * energy.mean() + 1e-9
     )
-    own = np.float32(own[:, None])
+    own = own[:, None].astype(np.float32)
     return basis(grid.points, height_m) @ slope * own, values - law * own
 
 
@@ -169,10 +169,10 @@ def _offsets(labels: Labels, values: Array, heard: Array) -> Array:
     offsets, near = np.zeros_like(values[:, :1]), labels.near
     for _ in range(3):
         sums = sum((values - offsets)[each] * heard[each, :, None] for each in near.T)
-        count = sum(np.float32(heard[each]) for each in near.T)
+        count = sum(heard[each].astype(np.float32) for each in near.T)
         expected = sums / np.maximum(count, 1)[..., None]
         common, variance, noise = _common(values - expected, heard & (count > 0))
-        offsets = np.float32(common * variance / (variance + noise + 1e-12))
+        offsets = np.asarray(common * variance / (variance + noise + 1e-12), np.float32)
     return offsets
 
 

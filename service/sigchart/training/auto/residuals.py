@@ -11,7 +11,7 @@ from sigchart.arrays import Array
 from sigchart.training.auto.labels import Labels
 
 # How many nearby labels it may take for their residuals to count as much as the site's own.
-SIZE_PRIORS = np.float32([0.7, 2, 6, 20, 1000])
+SIZE_PRIORS = np.array([0.7, 2, 6, 20, 1000], np.float32)
 MAX_RESIDUAL = 6.0
 # Tails stay heavier than training suggests, since a station may fail in ways that it never has.
 FREEDOMS = (2.5, 25.0)
@@ -48,7 +48,7 @@ class Shape:
 
     def surprise(self, residuals: Array) -> float:
         """The negative log likelihood."""
-        scaled = (np.float64(residuals) - self.mode) / self.width
+        scaled = (residuals.astype(np.float64) - self.mode) / self.width
         scaled *= np.where(scaled < 0, self.steepening, 1)
         area = self.width * (1 + 1 / self.steepening) * np.sqrt(self.freedom)
         normaliser = len(scaled) * (np.log(area) + betaln(0.5, self.freedom / 2))
@@ -76,13 +76,13 @@ class LocalSize:
 
     def table(self, rows: Array) -> Array:
         """(cell, station), from the residuals of `rows` (bool)."""
-        return _shrunk(self.labels, self.residual, rows, np.float32([self.prior]))[0]
+        return _shrunk(self.labels, self.residual, rows, np.array([self.prior], np.float32))[0]
 
 
 def _shrunk(
     labels: Labels, residual: Array, rows: Array, priors: Array, cells: Array | None = None
 ) -> Array:
     known, capped = ~np.isnan(residual), np.minimum(np.nan_to_num(residual), MAX_RESIDUAL)
-    usual = np.float32((capped.sum() + 1) / (known.sum() + 1))
+    usual = np.asarray((capped.sum() + 1) / (known.sum() + 1), np.float32)
     sums, counts = (labels.nearby(each * rows[:, None], cells) for each in (capped, known))
     return (sums + priors[:, None, None] * usual) / (counts + priors[:, None, None])
