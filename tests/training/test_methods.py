@@ -135,6 +135,13 @@ def test_too_few_labels_give_a_chart_and_say_what_is_missing(method, rows, label
     assert np.isfinite(model.chart(few).coordinates).all()
 
 
+def test_a_gains_model_does_not_take_cir_energy_on_another_scale():
+    rows = measured(8, 0)
+    model = fitted(replace(rows, path_gain_db=rows.gains_db() + 30), method="spca", gains_only=True)
+    with pytest.raises(InvalidInput, match="path_gain_db"):
+        model.chart(replace(rows, path_gain_db=None))
+
+
 def test_the_seed_decides_the_model():
     unlabelled = replace(measured(100, 0), position=np.full((100, 2), np.nan))
     first, again, other = (

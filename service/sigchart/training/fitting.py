@@ -54,6 +54,7 @@ def fit(dataset: Dataset, recipe: Recipe | None = None, progress: Progress = sil
         site=data.site,
         input=data.signals.input,
         uses_first_tap_delay=data.signals.uses_first_tap_delay,
+        gains_differ_from_cirs=recipe.gains_only and data.probe.gains_differ_from_cirs(),
         measurements=len(data),
         labels=int(data.labelled.sum()),
         training_s=round(time.monotonic() - started, 1),
