@@ -126,10 +126,10 @@ def test_later_features_line_up_with_the_heard_rows(hall, surveyed):
     rows.cir[[0, 31]] = 0
     served = [rows[:25], rows[25:]]
     data = TrainingData.read(Dataset(hall.site, 60, lambda: iter(served)))
-    assert data.id.tolist() == [row for row in range(60) if row not in (0, 31)]
+    np.testing.assert_array_equal(data.id, np.delete(rows.id, [0, 31]))
     some = np.array([0, 29, 30, 57])
     gains = data.feature(lambda links: links.gain_db, some)
-    np.testing.assert_allclose(gains, rows.gains_db()[data.id[some]], atol=1e-3)
+    np.testing.assert_allclose(gains, rows.gains_db()[[1, 30, 32, 59]], atol=1e-3)
     served[0] = rows[1:25]
     with pytest.raises(Conflict, match="changed during training"):
         data.feature(lambda links: links.gain_db, some)
