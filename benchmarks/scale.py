@@ -43,6 +43,7 @@ def fill(server, rows, model):
     server.client.import_file("hall", file)
     import_s = time.perf_counter() - start
     server.install("hall", model)
+    server.client.change_site("hall", origin={"latitude_deg": 48, "longitude_deg": 11})
     sizes = ("x", "y", "radius90_m", "semi_major_m", "semi_minor_m", "angle_deg", "model")
     with server.service.database.write() as connection:
         same = dict.fromkeys(sizes, 1) | {"site_id": sites.get(connection, "hall").id}
@@ -73,6 +74,10 @@ def requests(server):
     paths = server.http.get("/openapi.json").json()["paths"]
     reads = [path for path, methods in paths.items() if "get" in methods]
     reads = [re.sub(r"\{(\w+)\}", lambda match: names.get(match[1], "1"), path) for path in reads]
+    reads = [
+        path + "?station=" + names["station"] if path.endswith("radio-map") else path
+        for path in reads
+    ]
     reads += [
         f"{SITE}/measurements?{query}"
         for query in ("labelled=true", "labelled=false", "device=cart-3", "device=none")

@@ -2,7 +2,8 @@
 
 Kalman filters for several paces, from a parked pallet to a car, run side by side and are mixed
 by how well each has predicted (interacting multiple models). Part of a fix's error belongs to
-the place and never averages away, so the uncertainty keeps a share of the unfiltered fixes'.
+the place and never averages away, so the uncertainty keeps a share of the unfiltered fixes':
+the less those scatter about the track, the more of their error must be of that kind.
 """
 
 from dataclasses import dataclass, replace
@@ -21,14 +22,14 @@ _SPEED_M_S = np.array([0.02, 0.4, 1.2, 8.0])
 _STEADY_S = np.array([60.0, 20.0, 8.0, 10.0])
 _PACE_SHARE = np.array([0.15, 0.5, 0.3, 0.05])
 _PACE_LASTS_S = 60.0
-_PERSISTENT_SHARE = 0.55  # of a fix's error variance
+_PERSISTENT_SHARE = 0.85  # of a fix's error variance, where fixes do not scatter at all
 _USUAL_FIXES = 5
 _TAIL_DEGREES = 6.0  # of the Student-t that keeps one wild fix from dragging the track
 _RESTART_AFTER_S = 30.0
 
 _PACES = len(_SPEED_M_S)
 _CHI2_90 = -2 * np.log(0.1)
-_STORED = np.dtype(f"<f8, (2, 2)<f8, ({_PACES},)<f8, ({_PACES}, 4)<f8, ({_PACES}, 4, 4)<f8")
+_STORED = np.dtype(f"<f8, <f8, (2, 2)<f8, ({_PACES},)<f8, ({_PACES}, 4)<f8, ({_PACES}, 4, 4)<f8")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Tracker:
     """One device's state: position and velocity, for each pace."""
 
     time_s: float
+    scatter: float  # of its recent fixes about the track, as a share of their error variance
     usual_error: Array  # (2, 2) the covariance of its recent unfiltered fixes
     weight: Array  # (pace,)
     mean: Array  # (pace, 4)
@@ -48,15 +50,14 @@ class Tracker:
         covariance[:, :2, :2] = error
         covariance[:, 2:, 2:] = _SPEED_M_S[:, None, None] ** 2 * np.eye(2)
         mean = np.tile(np.r_[position, 0, 0], (_PACES, 1))
-        return cls(time_s, error, _PACE_SHARE, mean, covariance)
+        return cls(time_s, 0.0, error, _PACE_SHARE, mean, covariance)
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> Self | None:
         """None for the state of another filter design; the track then starts afresh."""
         if len(stored) != _STORED.itemsize:
             return None
-        time_s, *arrays = np.frombuffer(stored, _STORED)[0]
-        return cls(float(time_s), *arrays)
+        return cls(*np.frombuffer(stored, _STORED)[0].item())
 
     def to_bytes(self) -> bytes:
         return np.array(tuple(vars(self).values()), _STORED).tobytes()
@@ -83,19 +84,23 @@ class Tracker:
         doubt = np.maximum((_TAIL_DEGREES + distance2) / (_TAIL_DEGREES + 2) - 1, 0)
         gain = cross @ np.linalg.inv(expected + doubt[:, None, None] * error)
         covariance = covariance - gain @ cross.mT
+        weight, mean = weight / weight.sum(), mean + (gain @ surprise)[..., 0]
+        off_track = min(np.square(position - weight @ mean[:, :2]).sum() / np.trace(error), 2)
         return replace(
             self,
             time_s=time_s,
+            scatter=self.scatter + (off_track - self.scatter) / (2 * _USUAL_FIXES),
             usual_error=self.usual_error + (error - self.usual_error) / _USUAL_FIXES,
-            weight=weight / weight.sum(),
-            mean=mean + (gain @ surprise)[..., 0],
+            weight=weight,
+            mean=mean,
             covariance=(covariance + covariance.mT) / 2,
         )
 
     def estimate(self) -> tuple[Array, Array]:
         """The position and its (2, 2) covariance."""
         mean, spread = _mixed(self.weight[None], self.mean[:, :2], self.covariance[:, :2, :2])
-        return mean[0], _PERSISTENT_SHARE * self.usual_error + (1 - _PERSISTENT_SHARE) * spread[0]
+        kept = _PERSISTENT_SHARE / (1 + 2 * self.scatter)
+        return mean[0], kept * self.usual_error + (1 - kept) * spread[0]
 
 
 def track(

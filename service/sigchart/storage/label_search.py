@@ -18,7 +18,10 @@ def listed(connection: sa.Connection, site: StoredSite, wanted: LabelQuery) -> S
     query = sa.select(table, table.c.id.label("measurement"), _measured.device, _measured.timestamp)
     measured = _measurement_conditions(site, wanted)
     query = query.join_from(table, measurements.table).where(*_conditions(site, wanted), *measured)
-    query = query.where(~standing if wanted.retracted else standing)
+    # Asked for apart, so that a few retracted labels are found by their index, not by a walk.
+    own = table.alias()
+    retracted = sa.select(own.c.id).where(own.c.site_id == site.id, own.c.retracted_at > 0)
+    query = query.where(table.c.id.in_(retracted) if wanted.retracted else standing)
     return page(connection, query, _measured.id if wanted.device else table.c.id, wanted)
 
 

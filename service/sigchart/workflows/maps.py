@@ -15,6 +15,7 @@ from sigchart.storage.sites import StoredSite
 from sigchart.workflows.service import Service
 
 LATEST_ROWS = 50_000
+CHARTED_AMONG = 10_000
 MAX_HELD_OUT = 5000
 MAX_CHARTED = 2000
 # A site of long CIRs has fewer measurements charted, so that at most 64 MB are read.
@@ -69,8 +70,8 @@ def chart_sample(service: Service, name: str, version: int) -> ChartSample:
     chart: list[list[float]] = []
     position: list[list[float] | None] = []
     with service.heavy_work(), service.database.read() as connection:
-        labelled = _thinned(samples.label_ids(connection, site, LATEST_ROWS), count * 3 // 4)
-        others = np.setdiff1d(samples.measurement_ids(connection, site, LATEST_ROWS), labelled)
+        labelled = _thinned(samples.label_ids(connection, site, CHARTED_AMONG), count * 3 // 4)
+        others = np.setdiff1d(samples.measurement_ids(connection, site, CHARTED_AMONG), labelled)
         ids = np.union1d(labelled, _thinned(others, count - len(labelled)))
         for chunk in datasets.chunks(connection, site, measurements.table.c.id.in_(ids.tolist())):
             points = model.chart(chunk).coordinates

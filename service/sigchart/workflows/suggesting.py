@@ -19,6 +19,7 @@ from sigchart.workflows.service import Service, Serving
 # Only the latest of each count, so that the cost does not grow with a site's history.
 _LABELS = 20_000
 _RANKED_MEASUREMENTS = 10_000
+_RANKED_LABELS = 5000
 _TRAFFIC_FIXES = 10_000
 _TRAFFIC_MEASUREMENTS = 2000
 
@@ -96,7 +97,9 @@ def _rank_stored(service: Service, serving: Serving, request: Choice) -> list[Su
     with service.database.read() as connection:
         recent = datasets.latest(connection, site, _RANKED_MEASUREMENTS)
         unlabelled = datasets.dataset(connection, site, recent, ~datasets.is_labelled)
-        labelled = datasets.dataset(connection, site, datasets.latest_labelled(site, _LABELS))
+        labelled = datasets.dataset(
+            connection, site, datasets.latest_labelled(site, _RANKED_LABELS)
+        )
         picks = selection.rank_measurements(
             Dataset(
                 site.definition,
