@@ -18,7 +18,7 @@ from sigchart.training.auto.grid import Grid
 # About this many cells, in the best tiles, get a fine score.
 CANDIDATES = 640
 # Fewer do where the held-out error rises by less than this, but lost stations need some to spare.
-MAX_RISE, MIN_TILES = 0.003, 5
+MAX_RISE, MIN_CANDIDATES = 0.003, 180
 OFF_FLOOR = -1e9
 BLOCK_LINKS = 250
 # Errors beyond this many median errors count less and less when weights are chosen.
@@ -27,6 +27,9 @@ FAR = 15
 ROWS_PER_GROUP = 6
 # Of the logarithm of a weight, around its usual value.
 PRIOR_WIDTH = 0.7
+# How far that logarithm may rise. A held-out stretch always lies on the survey's route, between the
+# stretches before and after it, so cross-validation overrates where the labels lie.
+HEADROOM, VISITS_HEADROOM = 1.5, 0.3
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,8 @@ class Trial:
             return value, gradient + pull / PRIOR_WIDTH
 
         usual = float(np.median(self.errors(start))) + 1e-6
-        bounds = np.column_stack([prior - 5, prior + 1.5])
+        headroom = [VISITS_HEADROOM if name == "visits" else HEADROOM for name in start]
+        bounds = np.column_stack([prior - 5, prior + headroom])
         first = np.log([(guess or start)[name] for name in start])
         options = {"maxfun": 20, "ftol": 2e-4}
         best = minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
@@ -130,7 +134,7 @@ class Trial:
     def enough_tiles(self, weights: Mapping[str, float]) -> int:
         """How many of the best tiles it takes to do as well as with all of the trial's."""
         most, limit = self.floor.shape[1], (1 + MAX_RISE) * self.errors(weights).mean()
-        for count in range(MIN_TILES, most, 1 + most // 12):
+        for count in range(MIN_CANDIDATES // self.floor.shape[2], most, 1 + most // 12):
             floor = (
                 self.floor + np.asarray(np.arange(most) >= count, np.float32)[:, None] * OFF_FLOOR
             )

@@ -28,12 +28,12 @@ class Shape:
     mode: float = 0.0
 
     @classmethod
-    def fit(cls, residuals: Array, skewed: bool) -> Self:
+    def fit(cls, residuals: Array, skewed: bool) -> "Shape":
         """By maximum likelihood, near a plain shape if the unit-sized `residuals` are few."""
         residuals = residuals[:: 1 + len(residuals) // SHAPE_SAMPLE]
         plain = np.array([np.log(6), -0.15, 0, 0])[: 4 if skewed else 2]
 
-        def shape(terms: Array) -> Self:
+        def shape(terms: Array) -> "Shape":
             return cls(*np.exp(terms[:3]).tolist(), *terms[3:].tolist())
 
         def loss(terms: Array) -> float:
