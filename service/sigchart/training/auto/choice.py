@@ -16,8 +16,8 @@ MIN_GAIN = 0.01
 # A map of whole shapes is costly to serve. It must gain this much, and more for each of its values.
 SHAPE_GAIN, GAIN_PER_VALUE = 0.05, 4e-4
 # Both the network and `visits` know where the labels lie, and together they would shut out the
-# floor in between. The network, being the noisier, must be this much the better of the two.
-NETWORK_LEAD = 0.03
+# floor in between. The network goes only if it is this much the worse, as it carries further.
+NETWORK_LAG = 0.02
 # Weights are chosen for the posterior's mean, and its median does best on a softer posterior.
 TEMPER = 0.8
 
@@ -46,8 +46,8 @@ class Choice:
             doubt = 1 / np.sqrt(len(errors) * trial.worth)
             surplus = {name: x.mean() + doubt * x.std() - needed[name] for name, x in rises.items()}
             if weights.keys() >= {"network", "visits"}:
-                lead = np.mean(rises["network"] - rises["visits"])
-                surplus["visits" if lead > NETWORK_LEAD else "network"] = -np.inf
+                lag = np.mean(rises["visits"] - rises["network"])
+                surplus["network" if lag > NETWORK_LAG else "visits"] = -np.inf
             idle = min(surplus, key=surplus.__getitem__, default=None)
             if idle is None or surplus[idle] >= 0:
                 break
