@@ -20,6 +20,8 @@ OR_STATIONS = "or give the positions of three or more stations"
 MIN_UNLABELLED = 0.5
 # The labels' own model helps to place the other rows, unless there are more rows than this.
 MAX_GUESSED = 15_000
+# Holding out a fold costs the labels' own model more than one that has estimates in their place.
+HANDICAP = 0.92
 
 
 def train(data: TrainingData, recipe: Recipe, progress: Progress) -> Trained:
@@ -39,7 +41,7 @@ def train(data: TrainingData, recipe: Recipe, progress: Progress) -> Trained:
     if semi is None:
         return _trained(data, alone)
     errors_m = {"labels_alone": alone.mean_error_m(), "with_unlabelled": semi[0].mean_error_m()}
-    better = semi if errors_m["with_unlabelled"] < errors_m["labels_alone"] else (alone,)
+    better = semi if errors_m["with_unlabelled"] < HANDICAP * errors_m["labels_alone"] else (alone,)
     trained, compared = _trained(data, *better), {k: round(v, 3) for k, v in errors_m.items()}
     return replace(trained, details={**trained.details, "held_out_mean_m": {**compared}})
 
