@@ -34,7 +34,7 @@ def test_papers_protocol_on_the_simulator(tmp_path):
 def test_curves_on_a_file(tmp_path, rng):
     rows = HALL.measure(HALL.random_positions(400, rng), rng)
     np.savez(tmp_path / "hall.npz", path_gain_db=rows.path_gain_db, position=rows.position)
-    table = run(tmp_path, tmp_path / "hall.npz", "--labels", 20)
+    table = run(tmp_path, tmp_path / "hall.npz", "--labels", 20, "--use-stations", 5)
     assert table["strategy"].tolist() == list(STRATEGIES)
     assert (table["mean_m"] < 10).all()  # guessing the middle gives 12.5 m
 

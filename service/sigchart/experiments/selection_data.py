@@ -45,7 +45,8 @@ class Truth:
         wanted[np.linspace(0, dataset.rows - 1, min(max_rows, dataset.rows), dtype=int)] = True
         parts, done = [], 0
         for chunk in dataset.chunks():
-            chunk = chunk.aligned(site.station_names, drop_unknown=True)
+            named = chunk.aligned(dataset.site.station_names)
+            chunk = named.aligned(site.station_names, drop_unknown=True)
             taken, done = wanted[done : done + len(chunk)], done + len(chunk)
             taken &= chunk.labelled & np.isfinite(chunk.gains_db()).any(axis=1)
             if gains_only:
