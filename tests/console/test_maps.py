@@ -88,7 +88,8 @@ def test_replies_are_bounded(server, trained_site, hall, rng, monkeypatch):
     batch = hall.measure(hall.random_positions(60, rng), rng, labelled=np.arange(60) < 30)
     ids = server.client.upload(site, batch).ids
     server.client.retract_labels(site, measurements=[ids[29]])
-    for limit, size in {"LATEST_ROWS": 20, "MAX_CHARTED": 8, "MAX_HELD_OUT": 50}.items():
+    limits = {"LATEST_ROWS": 20, "CHARTED_AMONG": 20, "MAX_CHARTED": 8, "MAX_HELD_OUT": 50}
+    for limit, size in limits.items():
         monkeypatch.setattr(maps, limit, size)
 
     labels = maps.label_positions(server.service, site)

@@ -1,10 +1,13 @@
 """How much work one API process takes on at once. Beyond it, callers are told to retry."""
 
 import multiprocessing
+import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
@@ -67,3 +70,13 @@ class HelperProcess:
     def close(self) -> None:
         if self._pool:
             self._pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def scratch_file(settings: Settings) -> Iterator[Path]:
+    """A path in the data folder, for a body on its way to or from a helper process."""
+    try:
+        with tempfile.TemporaryDirectory(dir=settings.scratch_dir) as folder:
+            yield Path(folder, "upload")
+    except OSError as error:
+        raise Unavailable(f"the file could not be buffered: {error.strerror}") from error

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from anyio import to_thread
 
+from sigchart.api.capacity import scratch_file
 from sigchart.api.guard import Call
 from sigchart.formats import decode_body
 from sigchart.formats.bodies import JSON, NPY, NPZ
@@ -66,9 +68,15 @@ async def with_measurements(
         ready = serving or call.service.serving(site)
         if batch is not None:
             return work(ready, batch)
-        read = partial(decode, body, ready.site.definition)
-        quick = small or is_npy or is_zip or parsed
-        return work(ready, read() if quick else call.capacity.parser.run(read))
+        if small or is_npy or is_zip or parsed:
+            return work(ready, decode(body, ready.site.definition))
+        # Through a file, because pickling the body would hold the GIL for as long as it copies.
+        with scratch_file(call.service.settings) as path:
+            path.write_bytes(body)
+            found = call.capacity.parser.run(
+                partial(_from_file, decode, path, ready.site.definition)
+            )
+        return work(ready, found)
 
     threads = call.capacity.storing if stores else call.capacity.computing
     return await to_thread.run_sync(in_thread, limiter=threads)
@@ -76,3 +84,7 @@ async def with_measurements(
 
 def _decode(content_type: str, max_bytes: int, body: bytes, site: Site) -> Measurements:
     return decode_body(body, content_type, site, max_bytes)
+
+
+def _from_file(decode: Decode, path: Path, site: Site) -> Measurements:
+    return decode(path.read_bytes(), site)

@@ -27,12 +27,12 @@ _BRACKETS_AS_SPACES = bytes.maketrans(b"[]", b"  ")
 
 def json_arrays(body: bytes, keys: Collection[str], max_bytes: int) -> dict[str, Array]:
     """Parse an object with some of these keys. A null stands for NaN in every value below it."""
+    body, cir = _lift_cir(body)
     marks = (b",", b"[", b"{", b":")
     if len(body) > MAX_JSON_ITEMS and sum(map(body.count, marks)) > MAX_JSON_ITEMS:
         raise TooLarge(
             f"a JSON body may hold {MAX_JSON_ITEMS:,} numbers and lists; send application/x-npy"
         )
-    body, cir = _lift_cir(body)
     try:
         fields = orjson.loads(body)
     except orjson.JSONDecodeError as error:
@@ -65,6 +65,8 @@ def _lift_cir(body: bytes) -> tuple[bytes, Array | None]:
     end = body.rfind(b"]", start, following if following >= 0 else None) + 1
     block = body[start:end]
     punctuation = block.translate(None, _NUMBER_CHARACTERS)
+    if len(punctuation) - punctuation.count(b"]") > MAX_JSON_ITEMS:
+        return body, None
     depth = len(punctuation[: MAX_JSON_DEPTH + 1].partition(b",")[0].partition(b"]")[0])
     shape: list[int] = []
     expected = b""

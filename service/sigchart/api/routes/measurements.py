@@ -1,10 +1,7 @@
 """Measurements in and out: request bodies and whole files."""
 
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Annotated, BinaryIO
 
 from anyio import to_thread
@@ -12,14 +9,14 @@ from fastapi import Query
 from fastapi.responses import StreamingResponse
 
 from sigchart.api import guard
+from sigchart.api.capacity import scratch_file
 from sigchart.api.guard import INGEST, READ, Call, Live
 from sigchart.api.tensors import TENSOR_BODY, with_measurements
-from sigchart.errors import Unavailable
 from sigchart.formats import ReadOptions
 from sigchart.formats.bodies import NPZ
 from sigchart.schemas.common import Page, SiteName
 from sigchart.schemas.measurements import Imported, Measurement, MeasurementQuery, Uploaded
-from sigchart.settings import MB, Settings
+from sigchart.settings import MB
 from sigchart.workflows import collecting, counts, exporting
 from sigchart.workflows.service import standalone
 
@@ -56,7 +53,7 @@ async def import_file(
 ) -> Imported:
     """Store a whole file, or none of it. An admin's import creates a site that is new."""
     settings = call.service.settings
-    with _scratch_file(settings) as path:
+    with scratch_file(settings) as path:
         with path.open("wb") as file:
             while (part := await call.next_part(settings.max_import_mb * MB)) is not None:
                 await to_thread.run_sync(file.write, part)
@@ -76,7 +73,7 @@ async def import_file(
 async def export(call: Call, site: str) -> StreamingResponse:
     """The site with its measurements and standing labels, as a dataset file."""
     settings = call.service.settings
-    with _scratch_file(settings) as path:
+    with scratch_file(settings) as path:
         await call.capacity.bulk.wait_for(
             partial(standalone, settings, exporting.export, site, path)
         )
@@ -89,12 +86,3 @@ def _parts(file: BinaryIO) -> Iterator[bytes]:
     with file:
         while part := file.read(MB):
             yield part
-
-
-@contextmanager
-def _scratch_file(settings: Settings) -> Iterator[Path]:
-    try:
-        with tempfile.TemporaryDirectory(dir=settings.scratch_dir) as folder:
-            yield Path(folder, "upload")
-    except OSError as error:
-        raise Unavailable(f"the file could not be buffered: {error.strerror}") from error
