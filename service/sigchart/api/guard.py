@@ -92,7 +92,9 @@ class Call(Request):
             while (part := await self.next_part(limit)) is not None:
                 self.hold(len(part))
                 parts.append(part)
-            self._content = b"".join(parts)
+            # Copying tens of megabytes on the event loop would stall every other request.
+            large = self.held_bytes > MB
+            self._content = await to_thread.run_sync(b"".join, parts) if large else b"".join(parts)
         return self._content
 
     async def body(self) -> bytes:
