@@ -75,3 +75,8 @@ def cpu_s(pid):
     """User and system time of a process and its children so far."""
     root = psutil.Process(pid)
     return sum(sum(each.cpu_times()[:2]) for each in (root, *root.children(recursive=True)))
+
+
+def peak_mib(pid):
+    """The most memory that a process has had resident. Linux only."""
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) >> 10

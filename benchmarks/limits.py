@@ -10,13 +10,12 @@ import resource
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import httpx
 import numpy as np
 import orjson
 
-from harness import NPY, npy, serving
+from harness import NPY, npy, peak_mib, serving
 from sigchart import fit
 from sigchart.simulation import Hall
 
@@ -79,8 +78,7 @@ def main():
             statuses = Counter(pool.map(lambda _: status(*sent[0][1:4]), range(40)))
         print(f"40 callers with 59 MiB each: {dict(statuses)}")
         assert statuses.keys() == {200, 503}
-        peak = Path(f"/proc/{server.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
-        print(f"Peak memory of the API: {int(peak) >> 10} MiB")
+        print(f"Peak memory of the API: {peak_mib(server.process.pid)} MiB")
 
 
 if __name__ == "__main__":
