@@ -42,9 +42,8 @@ def main():
         )
         api = psutil.Process(server.process.pid)
         print(f"The command: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10} MiB")
-        print(
-            f"The API and its helpers: {sum(peak_mib(each.pid) for each in (api, *api.children()))} MiB"
-        )
+        peak = sum(peak_mib(each.pid) for each in (api, *api.children()))
+        print(f"The API and its helpers: {peak} MiB")
 
 
 if __name__ == "__main__":

@@ -136,7 +136,7 @@ class Measurements:
     @property
     def heard(self) -> Array:
         """(sample,) bool: whether any station received energy."""
-        return ~np.isnan(self.gains_db()).all(1)
+        return np.asarray(~np.isnan(self.gains_db()).all(1))
 
     def gains_db(self) -> Array:
         """(sample, station) float32 received power, as given or from the CIR; NaN: not heard."""
@@ -162,7 +162,8 @@ class Measurements:
             if self.station_count != len(names):
                 raise InvalidInput(f"expected {len(names)} stations, got {self.station_count}")
             # As `replace`, which takes several times as long, on the path of every request.
-            return type(self)(**vars(self) | {"stations": names})
+            fields: dict[str, Any] = vars(self) | {"stations": names}
+            return type(self)(**fields)
         unknown = [name for name in self.stations if name not in names]
         if unknown and (not drop_unknown or len(unknown) == len(self.stations)):
             raise InvalidInput(f"unknown stations {_some(unknown)}; expected {_some(names)}")

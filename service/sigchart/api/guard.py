@@ -158,7 +158,7 @@ def short_cut(routes: Sequence[Direct], rest: ASGIApp) -> ASGIApp:
 
     async def answer(scope: Scope, receive: Receive, send: Send) -> None:
         for route, handle in handlers:
-            if scope.get("method") in route.methods and (
+            if scope.get("method") in (route.methods or ()) and (
                 match := route.path_regex.match(scope["path"])
             ):
                 scope["route"], scope["path_params"] = route, match.groupdict()
