@@ -22,7 +22,9 @@ def listed(connection: sa.Connection, site: StoredSite, wanted: LabelQuery) -> S
     own = table.alias()
     retracted = sa.select(own.c.id).where(own.c.site_id == site.id, own.c.retracted_at > 0)
     query = query.where(table.c.id.in_(retracted) if wanted.retracted else standing)
-    return page(connection, query, _measured.id if wanted.device else table.c.id, wanted)
+    key = _measured.id if wanted.device else table.c.id
+    # The sum keeps SQLite from walking the key's index after all.
+    return page(connection, query, key + 0 if wanted.retracted else key, wanted)
 
 
 def set_retracted(
