@@ -3,26 +3,17 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from sigchart.arrays import Array
 from sigchart.features.delay import DelayReader, Delays
-from sigchart.features.slow_features import second_moments, shrunk, slow_features
 from sigchart.onnx.operators import Tensor, namespace, smallest, top
-from sigchart.progress import Progress
 from sigchart.radio_map.fitting import FittedMap
-from sigchart.radio_map.labels import heard_mean, neighbours
 from sigchart.radio_map.map import Offset
-from sigchart.radio_map.sparse import MAX_LINKS, by_station, is_sparse, of_stations
-from sigchart.site import Site
-from sigchart.training.antennas.radios import Radios
-from sigchart.training.data import TrainingData
+from sigchart.radio_map.sparse import by_station, of_stations
 from sigchart.training.signals import Links
-
-# Projections are learnt from a sample of labels that holds about this many taps.
-SAMPLE_TAPS = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -52,73 +43,6 @@ class Fingerprint(NamedTuple):
     timed_projection: Array | None = None
     heard: Callable[[Reading], Tensor] | None = None  # its own links, if not those that were heard
     fit: Callable[..., FittedMap] = FittedMap.fit
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Some labels and their nearest ones, which differ mostly by noise. Stations are pooled."""
-
-    site: Site
-    reading: Reading
-    fold: Array
-    near: Array  # (row, neighbour)
-    radios: Radios | None
-
-    @classmethod
-    def draw(
-        cls,
-        data: TrainingData,
-        rows: Array,
-        position: Array,
-        fold: Array,
-        rng: np.random.Generator,
-        progress: Progress,
-    ) -> Self:
-        """`position` and `fold` are those of the rising `rows` of `data`."""
-        count = max(SAMPLE_TAPS // (len(data.site.stations) * (data.site.taps or 1)), 50)
-        order = rng.permutation(len(rows))
-        if is_sparse(len(data.site.stations)):
-            # So few rows fit that they are neighbours only if they come from one part of the site.
-            order = np.argsort(np.hypot(*(position - position[order[0]]).T))
-        some = np.sort(order[:count])
-        reading = Reading(data.links[rows[some]], None)
-        if data.signals.input == "cir":
-            cir = data.feature(lambda links: links.cir * 1.0, rows[some], progress)
-            reader = (
-                DelayReader.of(data.site, np.asarray(data.probe.cir)) if cir.shape[2] > 1 else None
-            )
-            reading = Reading(Links(**vars(reading.links) | {"cir": cir}), reader)
-        near = neighbours(position[some], fold[some], 2)
-        return cls(data.site, reading, fold[some], near, data.radios)
-
-    @property
-    def has_cirs(self) -> bool:
-        return self.reading.reader is not None
-
-    @property
-    def links(self) -> int:
-        """How many links a fix usually works on."""
-        heard = self.reading.links.heard
-        sparse = is_sparse(heard.shape[1])
-        return min(round(heard.sum(axis=1).mean()), MAX_LINKS) if sparse else heard.shape[1]
-
-    def slow_features(self, values: Array, shrinkage: float) -> tuple[Array, Array]:
-        """(feature, component) projections, and each one's variance over its noise's."""
-        heard = self.reading.links.heard
-        centred = (values - heard_mean(values, heard, 0))[heard]
-        directions, variance, noise = slow_features(centred, self._changes(values), shrinkage)
-        return directions, variance / (noise + 0.05)
-
-    def fading(self, target: Array) -> Array:
-        """(share, 1) ridge regression of the noise in `target` on that in the energy shares."""
-        both = np.concatenate([target, self.reading.energy_shares], axis=2)
-        noise, links = second_moments(self._changes(both)), self.reading.links.heard.sum()
-        slopes = np.linalg.solve(shrunk(noise[1:, 1:], 1e-3 + 20 / links), noise[1:, :1])
-        return np.asarray(slopes, np.float32)
-
-    def _changes(self, values: Array) -> Array:
-        heard = self.reading.links.heard
-        return np.concatenate([(values - values[at])[heard & heard[at]] for at in self.near.T])
 
 
 @dataclass(frozen=True)

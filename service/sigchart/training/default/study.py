@@ -21,7 +21,8 @@ from sigchart.training.data import TrainingData
 from sigchart.training.default.estimators import ESTIMATORS, Direct, Mapped, ranges
 from sigchart.training.default.estimators.scans import LINK_WEIGHTS, Scans, for_any_device
 from sigchart.training.default.examples import Examples, Lesson
-from sigchart.training.default.fingerprints import Fingerprinter, Reading, Sample
+from sigchart.training.default.fingerprints import Fingerprinter, Reading
+from sigchart.training.default.sample import Sample
 from sigchart.training.method import StoredMaps
 from sigchart.training.station_checks import frozen_stations
 
@@ -63,23 +64,14 @@ class Material:
                 "no station reports changing values from more than one labelled place; "
                 "check the stations, and add labels"
             )
-        sample = Sample.draw(data, rows, position, fold, rng, portion(progress, 0, 0.5))
-        learnt = {name: x.learn(sample) for name, x in offered.items() if isinstance(x, Mapped)}
         # A further CIR costs far more to serve than a further gain.
-        most = min(
-            int(
-                np.quantile(
-                    data.links.reported()[rows].sum(axis=1), 0.9 if sample.has_cirs else 0.99
-                )
-            ),
-            MAX_LINKS,
-        )
-        fingerprinter = Fingerprinter(
-            usable,
-            sample.reading.reader,
-            {name: x for name, x in learnt.items() if x},
-            most if is_sparse(len(usable)) else None,
-        )
+        share = 0.9 if data.signals.input == "cir" and data.site.taps != 1 else 0.99
+        most = min(int(np.quantile(data.links.reported()[rows].sum(axis=1), share)), MAX_LINKS)
+        plain = Fingerprinter(usable, None, {}, most if is_sparse(len(usable)) else None)
+        sample = Sample.draw(data, rows, position, fold, plain, rng, portion(progress, 0, 0.5))
+        learnt = {name: x.learn(sample) for name, x in offered.items() if isinstance(x, Mapped)}
+        found = {name: x for name, x in learnt.items() if x}
+        fingerprinter = replace(plain, reader=sample.reading.reader, fingerprints=found)
         some = np.arange(0, len(sample.fold), 1 + len(sample.fold) // SURVEY_ROWS)
         survey = Reading(sample.reading.links[some], fingerprinter.reader), sample.fold[some]
         del sample

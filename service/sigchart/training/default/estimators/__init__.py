@@ -20,7 +20,8 @@ from sigchart.training.default.estimators import (
     visits,
 )
 from sigchart.training.default.examples import Lesson
-from sigchart.training.default.fingerprints import Fingerprint, Sample
+from sigchart.training.default.fingerprints import Fingerprint
+from sigchart.training.default.sample import Sample
 
 
 class Mapped(NamedTuple):

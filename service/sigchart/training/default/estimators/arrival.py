@@ -2,7 +2,8 @@
 
 from sigchart.onnx.operators import matmul
 from sigchart.radio_map.map import Offset
-from sigchart.training.default.fingerprints import Fingerprint, Sample
+from sigchart.training.default.fingerprints import Fingerprint
+from sigchart.training.default.sample import Sample
 
 # Under ToA timing, the offset is the device's antenna delay.
 _OFFSETS = {"toa": Offset.USUAL, "tdoa": Offset.FREE}

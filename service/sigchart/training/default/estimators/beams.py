@@ -13,14 +13,15 @@ from sigchart.arrays import Array
 from sigchart.features.slow_features import second_moments, slow_features
 from sigchart.onnx.operators import Tensor, matmul, namespace
 from sigchart.radio_map.sparse import of_stations
-from sigchart.training.antennas.beamformer import Beamformer, teaching_rows
+from sigchart.training.antennas.beamformer import Beamformer
 from sigchart.training.default.estimators.profiles import MAX_COMPONENTS_IN_ALL
-from sigchart.training.default.fingerprints import Fingerprint, Reading, Sample
+from sigchart.training.default.fingerprints import Fingerprint, Reading
+from sigchart.training.default.sample import Sample
 from sigchart.training.signals import Links
 
-# For each radio: the features that are projected, and the components that are kept. These and the
-# least shrinkage of the noise's covariance are from sweeps on hold-outs of simulated halls.
-FEATURES, COMPONENTS, SHRINKAGE = 400, 48, 1.0
+# The components that are kept for each radio, and the least shrinkage of the noise's covariance.
+# Both are from sweeps on hold-outs of simulated halls.
+COMPONENTS, SHRINKAGE = 48, 1.0
 # Slow features are sought among one principal component for so many places. Among more they learn
 # the labels' fading by heart: with 400 for 300 places, held-out errors were 0.56 of the true ones.
 PLACES_PER_DIMENSION = 8
@@ -59,7 +60,7 @@ class ByAntenna:
 
 
 def learn_beams(sample: Sample) -> Fingerprint | None:
-    if (beamformer := _beamformer(sample)) is None:
+    if (beamformer := sample.beamformer) is None:
         return None
     links, radios = sample.reading.links, beamformer.radios
     features, usable = beamformer(links)[0], radios.usable(links)
@@ -67,7 +68,7 @@ def learn_beams(sample: Sample) -> Fingerprint | None:
     most = min(COMPONENTS, features.shape[2]) // antennas
     each = max(min(most, MAX_COMPONENTS_IN_ALL // sample.links), 2)
     projection = np.stack(
-        [_slowest(features[:, x], usable[:, x], sample.near, antennas * each) for x in range(count)]
+        [_slowest(features[:, x], usable[:, x], sample, antennas * each) for x in range(count)]
     )
 
     def components(links: Links) -> Tensor:
@@ -81,26 +82,18 @@ def learn_beams(sample: Sample) -> Fingerprint | None:
 
 def learn_capture(sample: Sample) -> Fingerprint | None:
     """It says little of position, but shows a step in an antenna's phase from anywhere."""
-    if (beamformer := _beamformer(sample)) is None:
+    if (beamformer := sample.beamformer) is None:
         return None
     ranks = np.zeros((*beamformer.radios.station.shape, 1), np.int64)
     shares = ByAntenna(beamformer, lambda links: beamformer(links)[1], ranks)
     return shares.fingerprint(len(sample.site.stations))
 
 
-def _beamformer(sample: Sample) -> Beamformer | None:
-    if sample.radios is None:
-        return None
-    links = sample.reading.links
-    some = links[teaching_rows(len(links.cir), links.cir[0, ..., 0].size)]
-    return Beamformer.learn(sample.radios, sample.reading.reader, some, FEATURES)
-
-
-def _slowest(features: Array, usable: Array, near: Array, count: int) -> Array:
+def _slowest(features: Array, usable: Array, sample: Sample, count: int) -> Array:
     """(feature, component) for one radio's (row, feature) values."""
-    change = np.concatenate([(features - features[at])[usable & usable[at]] for at in near.T])
+    change = sample.changes(features[:, None], usable[:, None])
     centred = features[usable] - features[usable].sum(axis=0) / max(usable.sum(), 1)
-    size = max(len(np.unique(near[usable])) // PLACES_PER_DIMENSION, count)
+    size = max(len(np.unique(sample.near[usable])) // PLACES_PER_DIMENSION, count)
     axes = np.asarray(np.linalg.eigh(second_moments(centred))[1][:, -size:], np.float32)
     shrinkage = SHRINKAGE + axes.shape[1] / (len(change) + 1)
     return axes @ slow_features(centred @ axes, change @ axes, shrinkage)[0][:, :count]

@@ -2,7 +2,8 @@
 
 from sigchart.onnx.operators import Tensor, matmul, namespace
 from sigchart.radio_map.map import Offset
-from sigchart.training.default.fingerprints import Fingerprint, Reading, Sample
+from sigchart.training.default.fingerprints import Fingerprint, Reading
+from sigchart.training.default.sample import Sample
 
 
 def learn(sample: Sample) -> Fingerprint | None:

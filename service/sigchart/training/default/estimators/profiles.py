@@ -7,7 +7,8 @@ import numpy as np
 from sigchart.arrays import Array
 from sigchart.features.delay import Delays
 from sigchart.onnx.operators import Tensor, matmul
-from sigchart.training.default.fingerprints import Fingerprint, Sample
+from sigchart.training.default.fingerprints import Fingerprint
+from sigchart.training.default.sample import Sample
 
 # These bound the tables' size: for one link, and for all of a fix's together.
 MAX_COMPONENTS, MAX_COMPONENTS_IN_ALL = 48, 400

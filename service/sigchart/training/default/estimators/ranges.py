@@ -18,7 +18,8 @@ from sigchart.radio_map.layout import Layout
 from sigchart.radio_map.map import Offset
 from sigchart.radio_map.trend import Trend
 from sigchart.site import Site, spans_area
-from sigchart.training.default.fingerprints import Fingerprint, Reading, Sample
+from sigchart.training.default.fingerprints import Fingerprint, Reading
+from sigchart.training.default.sample import Sample
 from sigchart.training.ranges.calibration import UNEXPLAINED, Calibration, believable, cell_size_m
 from sigchart.training.ranges.geometry import Geometry, floor_lattice, floor_prior
 from sigchart.training.ranges.multilateration import NAME, BiasMap, Multilateration

@@ -2,7 +2,8 @@
 
 from sigchart.features.signature import energy_shares, signatures
 from sigchart.onnx.operators import Tensor, matmul, relu
-from sigchart.training.default.fingerprints import Fingerprint, Reading, Sample
+from sigchart.training.default.fingerprints import Fingerprint, Reading
+from sigchart.training.default.sample import Sample
 
 
 def learn(sample: Sample) -> Fingerprint | None:

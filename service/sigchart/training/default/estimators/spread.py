@@ -1,7 +1,8 @@
 """`spread`: the two slowest mixes of the energy's shares before and after set delays."""
 
 from sigchart.onnx.operators import matmul
-from sigchart.training.default.fingerprints import Fingerprint, Sample
+from sigchart.training.default.fingerprints import Fingerprint
+from sigchart.training.default.sample import Sample
 
 
 def learn(sample: Sample) -> Fingerprint | None:
