@@ -123,6 +123,10 @@ class DelayReader:
             return cir
         xp, (_, stations, taps, _) = namespace(cir), cir.shape
         parts = xp.reshape(cir, (-1, 2 * taps))
-        padded = pad(parts, (0, 0), (2, 2))
-        smoothed = parts + (padded[:, 4:] + padded[:, :-4]) * self.taper
-        return xp.reshape(smoothed, (-1, stations, taps, 2))
+        return xp.reshape(parts + neighbour_sums(parts) * self.taper, (-1, stations, taps, 2))
+
+
+def neighbour_sums(parts: Tensor) -> Tensor:
+    """The tap before plus the tap after, of (link, 2 x tap) real and imaginary parts."""
+    padded = pad(parts, (0, 0), (2, 2))
+    return padded[:, 4:] + padded[:, :-4]

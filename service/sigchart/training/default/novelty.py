@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from sigchart.arrays import Array
+from sigchart.features.delay import neighbour_sums
 from sigchart.features.geometry import extent_m
 from sigchart.fixes import Refusal
 from sigchart.onnx.operators import Tensor, affine, matmul, namespace, rows_of, smallest
@@ -158,16 +159,17 @@ def _least_noise(reading: Reading, heard: Tensor) -> Tensor:
 def _log_bandwidth(reading: Reading) -> Tensor:
     """(sample, station) the log of each link's RMS bandwidth, up to a constant.
 
-    By Parseval's theorem, its square is the energy of the taps' differences over that of the taps.
+    By Parseval's theorem, its square is the energy of the taps' differences over that of the taps:
+    2 - 2 r, for the correlation r of neighbouring taps.
     """
     cir, reader = reading.links.cir, reading.reader
     xp, (_, stations, taps, _) = namespace(cir), cir.shape
     parts = xp.reshape(cir, (-1, 2 * taps))
-    later, earlier = parts[:, 2:], parts[:, :-2]
+    products = xp.reshape(xp.sum(parts * neighbour_sums(parts), axis=1), (-1, stations))
+    twice_r = products / xp.exp(reading.links.gain_db * (math.log(10) / 10))
     # A negative taper means that the band lies at the edge of the transform.
-    step = later + earlier if reader and reader.taper < 0 else later - earlier
-    ratio = (xp.sum(step * step, axis=1) + 1e-37) / (xp.sum(parts * parts, axis=1) + 1e-37)
-    return xp.reshape(xp.log(ratio) * 0.5, (-1, stations))
+    ratio = 2.0 + twice_r if reader and reader.taper < 0 else 2.0 - twice_r
+    return xp.log(xp.clip(ratio, min=1e-4)) * 0.5
 
 
 def _bandwidth_deviation(reading: Reading, heard: Tensor, usual: float) -> Tensor:
