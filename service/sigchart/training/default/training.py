@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from sigchart.arrays import Array
 from sigchart.changes import Change
+from sigchart.evaluation.metrics import errors_m
 from sigchart.monitoring.misfits import USUAL
 from sigchart.progress import Progress, portion, silent
 from sigchart.radio_map.wrong_labels import MISFIT_DEVIATIONS
@@ -121,6 +122,19 @@ def _with_unlabelled(
     return Learnt.fit(data, examples, rng, portion(progress, 0.3, 1)), placement
 
 
+def _traffic_ratio(data: TrainingData, learnt: Learnt, current: Array) -> float:
+    """How much further held-out fixes lie from placed traffic than from the labels among it.
+
+    Errors after a rearrangement have a long tail, which a few labels mostly miss (hence a ratio
+    estimator). A placed row leans towards its own fix, so a ratio below 1 means nothing.
+    """
+    examples = learnt.examples[learnt.held_out]
+    error_m = errors_m(learnt.locator.point(learnt.posterior), examples.position)
+    labelled, calibrating = data.labelled[examples.rows], examples.calibrates
+    traffic, labels = (error_m[current[examples.rows] & x] for x in (~labelled, calibrating))
+    return max(traffic.mean() / labels.mean(), 1) if len(traffic) and len(labels) else 1
+
+
 def _trained(
     data: TrainingData,
     learnt: Learnt,
@@ -138,6 +152,8 @@ def _trained(
     # A label from before a change says nothing of today's error.
     stale = outdated(data, changes, data.position)
     position[stale], radius_m[stale] = np.nan, np.nan
+    if any(each.region for each in changes):
+        position += (position - data.position) * (_traffic_ratio(data, learnt, ~stale) - 1)
 
     def trainer(probed: Array) -> Array:
         return locator(data.signals.links(**data.signals.feeds(data.probe[probed])))["position"]
