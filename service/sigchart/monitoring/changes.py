@@ -214,15 +214,19 @@ def _areas(window: Excess) -> list[shapely.Polygon]:
     centre = (np.floor(window.rows.position[first] / place_m) + 0.5) * place_m
     surveyed = cdist(centre, window.usual.position, "chebyshev").min(axis=1) <= place_m / 2
     touching = cdist(centre, centre) < 1.5 * place_m
-    blur = (touching + np.eye(len(own))) * np.minimum(rows, PLACE_ROWS) * surveyed
-    level = blur @ own / (blur.sum(axis=1) + PLACE_ROWS)
     core, areas = max(CORE_EXCESS, CORE_DEVIATIONS * window.noise), []
+    # Fixes shun a wholly changed region, and pile up in a few places that stand for all of it.
+    worth = np.ones(len(own))
+    for each in np.flatnonzero((own > EDGE_SHARE * core) & (rows >= 2 * PLACE_ROWS)):
+        worth[each] = window[place == each].distinct_passes(PLACE_ROWS)
+    blur = (touching + np.eye(len(own))) * np.minimum(rows, PLACE_ROWS * worth) * surveyed
+    level = blur @ own / (blur.sum(axis=1) + PLACE_ROWS)
     raised = level > EDGE_SHARE * core
     part = connected_components(touching & raised & raised[:, None], directed=False)[1]
     for members in part == np.unique(part[level > core])[:, None]:
         proof = members & surveyed
         if (
-            own[proof].sum() > SIGNIFICANCE * window.noise * np.sqrt(proof.sum())
+            own[proof] @ worth[proof] > SIGNIFICANCE * window.noise * np.sqrt(worth[proof].sum())
             and window[proof[place]].distinct_places() >= REGION_PLACES
         ):
             # Squares that only meet at a corner must overlap to make one polygon.

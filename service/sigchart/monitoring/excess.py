@@ -94,6 +94,13 @@ class Excess:
         usual_db = self.misses(telling_map(self.maps)) / np.exp(np.fmax(self.by_row, 0))[:, None]
         return min(distinct_places(self.rows.gain_db, usual_db, self.place), places)
 
+    def distinct_passes(self, rows: int) -> float:
+        """As `distinct_places`, for each run of so many `rows`, wherever their fixes lie."""
+        if BEAMS in self.maps:
+            return 1
+        runs = np.minimum(np.arange(len(self)) // rows, len(self) // rows - 1)
+        return replace(self, place=runs).distinct_places()
+
     def windows(self, places: float) -> Iterator[Self]:
         """Ever more of the latest rows, where they come from enough distinct `places`."""
         doublings = np.ceil(np.log2(max(len(self) / SHORTEST_WINDOW, 1)))
