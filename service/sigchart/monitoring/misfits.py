@@ -9,6 +9,7 @@ import numpy as np
 from sigchart.arrays import Array, Columns
 from sigchart.features.geometry import cell_of, extent_m
 from sigchart.features.plane import Plane
+from sigchart.fixes import Fixes
 from sigchart.inference.model import LABELS, Model
 from sigchart.inference.smoothing import Anchors, Tracks
 from sigchart.measurements import Measurements
@@ -71,14 +72,12 @@ class Misfits(Columns):
         return cls(timestamp, *where, np.broadcast_to(pinned, len(position)), gain_db, *stacked)
 
     @classmethod
-    def of(
-        cls, model: Model, batch: Measurements, located: Measurements | None = None
-    ) -> Self | None:
+    def of(cls, model: Model, batch: Measurements, fixes: Fixes | None = None) -> Self | None:
         """Of timestamped traffic, along its smoothed tracks. None if no row has a fix.
 
-        The tracks may come from fewer links of the same rows, which are then given as `located`.
+        The tracks follow the `fixes`, which by default are the model's from all links.
         """
-        fixes = model.locate(batch if located is None else located)
+        fixes = fixes or model.locate(batch)
         if not (fixed := ~np.isnan(fixes.radius90_m)).any():
             return None
         batch, fixes = batch[fixed], fixes[fixed]

@@ -45,12 +45,13 @@ def examine(
     if model is None or not model.locates:
         return
     steps = [change for change in site.changes if change not in left_out(model, site.changes)]
-    for sent, _ in located:
+    for sent, fixes in located:
         batch = conforming.in_service(site, sent)
         batch = replace(batch, timestamp=np.nan_to_num(batch.timestamp, nan=time.time()))
         with suppress(InvalidInput):  # They are not of the kind that the model takes.
-            links = (readable(model, batch, each) for each in (steps, site.changes))
-            parts.append(Misfits.of(model, *links))
+            if site.changes:  # The served fixes then have widened radii.
+                fixes = model.locate(readable(model, batch, site.changes))
+            parts.append(Misfits.of(model, readable(model, batch, steps), fixes))
     if found := [each for each in parts if each]:
         with service.database.write() as connection:
             if _unchanged(site, sites.get(connection, site.name)):
