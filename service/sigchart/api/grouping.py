@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Hashable, Sequence
 from collections.abc import Set as AbstractSet
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 
@@ -64,6 +64,15 @@ class Grouper(Generic[Item, Result]):
                 await _do(group, threads)
         finally:
             del self._tasks[key]
+
+
+_lookups: Grouper[None, Any] = Grouper()
+
+
+def looked_up(read: Callable[[str], Result], name: str) -> asyncio.Future[Result]:
+    """`read(name)` in a thread, once for all the requests that ask together."""
+    threads = to_thread.current_default_thread_limiter()
+    return _lookups.submit((read, name), None, lambda asking: [read(name)] * len(asking), threads)
 
 
 async def _do(group: list[_Waiting[Item, Result]], threads: CapacityLimiter | None) -> None:

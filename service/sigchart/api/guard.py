@@ -14,8 +14,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from sigchart.api import problems
 from sigchart.api.auditing import audited
 from sigchart.api.capacity import MAX_REQUESTS, Capacity
+from sigchart.api.grouping import looked_up
 from sigchart.errors import InvalidInput, SigchartError, TooLarge, Unauthorized, Unavailable
-from sigchart.runtime.service import Service
+from sigchart.runtime.service import Service, Serving
 from sigchart.schemas.keys import Key
 from sigchart.settings import MB
 from sigchart.workflows import keys
@@ -54,6 +55,9 @@ class Call(Request):
     @property
     def max_body_bytes(self) -> int:
         return self.service.settings.max_body_mb * MB
+
+    async def serving(self, site: str) -> Serving:
+        return self.service.serving_at_once(site) or await looked_up(self.service.serving, site)
 
     def flag(self, name: str) -> bool | None:
         """A true-or-false query parameter of a `Direct` route."""
@@ -197,7 +201,7 @@ async def _authenticate(call: Call) -> Key:
     if scheme.lower() != "bearer" or not secret:
         raise Unauthorized("send a key as `Authorization: Bearer KEY`")
     known = call.service.keys
-    return known.peek(secret) or await to_thread.run_sync(known.refresh, secret)
+    return known.peek(secret) or await looked_up(known.get, secret)
 
 
 async def _service(call: Call) -> Service:

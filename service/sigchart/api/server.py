@@ -1,5 +1,6 @@
 """Running the API under uvicorn."""
 
+import gc
 import sys
 from contextlib import suppress
 from functools import partial
@@ -15,6 +16,8 @@ from sigchart.settings import Settings
 
 # A thread that computes keeps the event loop waiting this long at most; the default is 5 ms.
 _GIL_TURN_S = 0.0003
+# New objects between searches for cycles. The default of 700 is less than one batch of reports.
+_GC_OBJECTS = 20_000
 
 
 def serve(settings: Settings, host: str, port: int, processes: int, http2: bool) -> None:
@@ -50,4 +53,7 @@ def _start(settings: Settings) -> App:
     configure_logging()
     follow_parent()
     sys.setswitchinterval(_GIL_TURN_S)
-    return App(settings)
+    app = App(settings)
+    gc.freeze()  # What has been loaded stays, and need not be searched for cycles again and again.
+    gc.set_threshold(_GC_OBJECTS)
+    return app

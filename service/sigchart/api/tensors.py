@@ -63,8 +63,7 @@ async def read_measurements(
 ) -> tuple[Serving, Measurements]:
     """Decode the body. `view` replaces the usual formats, and must only take views of it."""
     body = await call.read(call.max_body_bytes)
-    serving = call.service.serving_at_once(site)
-    serving = serving or await to_thread.run_sync(call.service.serving, site)
+    serving = await call.serving(site)
     definition, content_type = serving.site.definition, call.headers.get("content-type", "")
 
     def decode(max_bytes: int) -> Measurements:

@@ -32,7 +32,7 @@ async def send_reports(call: Call, site: str) -> Response:
     Reports with a snapshot id or a timestamp can safely be sent again.
     """
     service, body = call.service, await call.body()
-    serving = service.serving_at_once(site) or await to_thread.run_sync(service.serving, site)
+    serving = await call.serving(site)
     decode = partial(conforming.decoded_reports, serving, body)
     if len(body) <= _INLINE_BYTES:
         batch = decode()
