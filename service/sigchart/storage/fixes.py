@@ -9,7 +9,7 @@ from sigchart.features.floor_points import FloorPoints
 from sigchart.fixes import OFF_SURVEY, UNSET_CLOCK_S
 from sigchart.schemas.common import Paging
 from sigchart.schemas.fixes import DeviceFix, Ellipse, TrackQuery
-from sigchart.storage import sites
+from sigchart.storage import bulk, sites
 from sigchart.storage.schema import (
     CodePoints,
     Id,
@@ -82,14 +82,6 @@ _touch = upserting(
         index_elements=["site_id", "name"], set_={"name": devices.c.name}
     ).returning(devices),
 )
-_advance = devices.update().where(devices.c.id == sa.bindparam("device_id"))
-_put = upserting(
-    table,
-    lambda insert: insert.on_conflict_do_update(
-        index_elements=table.primary_key,
-        set_={each.name: each for each in insert.excluded if each.name not in table.primary_key},
-    ),
-)
 _add_new = upserting(
     table, lambda insert: insert.on_conflict_do_nothing().returning(*table.c["device", "timestamp"])
 )
@@ -131,9 +123,8 @@ def silent(connection: sa.Connection, before: float, most: int) -> Sequence[Row]
 
 
 def advance(connection: sa.Connection, changes: list[dict[str, Any]]) -> None:
-    """Save each `device_id`'s new values."""
-    if changes:
-        connection.execute(_advance, changes)
+    """Save the new values of each device, which is named by its `row_id`."""
+    bulk.update(connection, devices, changes)
 
 
 def forget(connection: sa.Connection, ids: list[int]) -> None:
@@ -142,8 +133,8 @@ def forget(connection: sa.Connection, ids: list[int]) -> None:
 
 def put(connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
     """Store fixes. A device has one at a time, so they replace any that are there."""
-    if rows:
-        connection.execute(_put(connection), rows)
+    last = {(row["device"], row["timestamp"]): row for row in rows}
+    bulk.insert(connection, table, [*last.values()], replace=True)
 
 
 def add_new(connection: sa.Connection, rows: list[dict[str, Any]]) -> set[tuple[str, float]]:

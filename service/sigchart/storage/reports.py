@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sigchart.errors import NotFound
 from sigchart.links import OPTIONAL_VALUES
 from sigchart.schemas.reports import Assembly, AssemblyStatus
-from sigchart.storage import sites
+from sigchart.storage import bulk, sites
 from sigchart.storage.schema import (
     Id,
     Row,
@@ -81,9 +81,7 @@ _last_marks = (
     .order_by(snapshots.c.id.desc())
     .limit(sa.bindparam("count"))
 )
-_insert = snapshots.insert()
-_open = _insert.returning(snapshots.c.id, sort_by_parameter_order=True)
-_mark = snapshots.update().where(snapshots.c.id == sa.bindparam("snapshot_id"))
+_open = snapshots.insert().returning(snapshots.c.id, sort_by_parameter_order=True)
 _ids = sa.bindparam("ids", type_=Id, expanding=True)
 _of_snapshots = (
     sa.select(*snapshots.c["id", "device", "time"], *table.c["station", "timestamp", "signal"])
@@ -150,18 +148,16 @@ def open_snapshots(connection: sa.Connection, rows: list[dict[str, Any]]) -> Seq
 
 def remember_snapshots(connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
     """Add snapshots that are closed already. Without their ids, one statement does it."""
-    connection.execute(_insert, rows)
+    bulk.insert(connection, snapshots, rows)
 
 
 def mark_snapshots(connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
-    """Save each `snapshot_id`'s `marks`, `state` and `due_at`."""
-    if rows:
-        connection.execute(_mark, rows)
+    """Save each `row_id`'s `marks`, `state` and `due_at`."""
+    bulk.update(connection, snapshots, rows)
 
 
 def add(connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
-    if rows:
-        connection.execute(table.insert(), rows)
+    bulk.insert(connection, table, rows)
 
 
 def remove(connection: sa.Connection, waiting: Collection[tuple[int, int]]) -> None:

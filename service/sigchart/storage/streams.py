@@ -11,7 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from sigchart.storage import sites
+from sigchart.storage import bulk, sites
 from sigchart.storage.schema import (
     Id,
     Row,
@@ -46,7 +46,7 @@ log = numbered_table(
 
 
 def add(connection: sa.Connection, events: list[dict[str, Any]]) -> None:
-    connection.execute(log.insert(), events)
+    bulk.insert(connection, log, events)
 
 
 def get(connection: sa.Connection, site: StoredSite, *, lock: bool = False) -> Row | None:

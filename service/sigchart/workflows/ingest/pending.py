@@ -201,7 +201,7 @@ def _save(connection: sa.Connection, site: StoredSite, changed: list[Snapshot]) 
         marks = np.array(list(snapshot.marks.items()), "<u4")
         return {"marks": marks.tobytes(), "state": snapshot.state, "due_at": snapshot.due_at}
 
-    old = [changing(each) | {"snapshot_id": each.id} for each in changed if each.id]
+    old = [changing(each) | {"row_id": each.id} for each in changed if each.id]
     reports.mark_snapshots(connection, old)
     new = [each for each in changed if not each.id]
     for closed, run in groupby(new, lambda each: each.state == "closed"):

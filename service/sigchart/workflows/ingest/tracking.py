@@ -63,7 +63,7 @@ def move(
     for kind, run in groupby(sorted(found, key=lambda each: each[1].timestamp), lambda e: e[0]):
         events.emit(connection, site, kind, [fix for _, fix in run])
     for row, (device, *_) in zip(rows, changes, strict=True):
-        row |= {"device_id": device.id, "zones": vars(presences[device.name])}
+        row |= {"row_id": device.id, "zones": vars(presences[device.name])}
     stored.advance(connection, rows)
 
 
