@@ -10,7 +10,7 @@ import pytest
 from anyio import CapacityLimiter
 
 import sigchart
-from sigchart.api.grouping import Grouper
+from sigchart.api.grouping import Grouper, looked_up
 from sigchart.errors import InvalidInput, Unavailable
 
 
@@ -52,6 +52,20 @@ def test_bad_input_fails_alone_and_an_outage_fails_all():
     first, second, third = outcomes(["a", "bad", "c"], work, False)
     assert (first, type(second), third) == ("a", InvalidInput, "c")
     assert list(map(type, outcomes(["a", "down"], work, False))) == [Unavailable] * 2
+
+
+def test_requests_that_ask_together_share_one_look_up():
+    reads = []
+
+    def read(name):
+        reads.append(name)
+        return name.upper()
+
+    async def run():
+        return await asyncio.gather(*(looked_up(read, name) for name in "abaab"))
+
+    assert asyncio.run(run()) == list("ABAAB")
+    assert sorted(reads) == ["a", "b"]
 
 
 def test_concurrent_callers_get_the_tracks_that_they_would_alone(

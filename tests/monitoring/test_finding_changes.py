@@ -8,7 +8,8 @@ import pytest
 from sigchart.changes import Change
 from sigchart.features.delay import DelayReader
 from sigchart.inference.smoothing import Anchors, Tracks
-from sigchart.monitoring.changes import find_changes
+from sigchart.monitoring.changes import find_changes, regions_in
+from sigchart.monitoring.excess import Excess
 from sigchart.monitoring.misfits import ROWS_PER_PLACE, Misfits
 from sigchart.monitoring.present import as_before, as_now
 from sigchart.simulation.changes import moved, rearranged, stepped
@@ -58,6 +59,24 @@ def test_moving_and_parked_devices_show_no_change(model, hall, usual, earlier, r
     assert not find_changes(model, usual, recent)
     assert not find_changes(model, usual, recent[:0])
     assert len(recent[ROWS:].thinned(usual.place_m)) < 18 * ROWS_PER_PLACE
+
+
+@pytest.mark.parametrize(("spread_db", "found"), [(5, True), (0, False)])
+def test_misfits_that_pile_up_are_a_region_unless_a_parked_device_sent_them(spread_db, found, rng):
+    """Four places at a corner each get 24 rows, whose gains move on every six rows or never."""
+
+    def rows(position, gain_db, misfit):
+        count, noise = len(position), rng.normal(0, misfit, (*gain_db.shape, 1))
+        when_and_where = np.arange(count) / 2, position, np.zeros(count, int), position * 0
+        return Misfits(*when_and_where, np.ones(count, bool), gain_db, noise, noise * 0 + 2)
+
+    floor = rng.uniform(0, 30, (1000, 2))
+    usual = rows(floor, rng.normal(0, 5, (1000, 7)), 1)
+    corners = (np.indices((2, 2)).reshape(2, -1).T + 0.5) * usual.place_m
+    gain_db = rng.normal(0, 5, (4, 1, 7)) + rng.normal(0, spread_db, (4, 4, 7))
+    pile = rows(corners.repeat(24, axis=0), gain_db.reshape(16, 7).repeat(6, axis=0), 2.3)
+    recent = usual[floor.max(axis=1) > 2 * usual.place_m][:300] + pile
+    assert bool(regions_in(Excess.of(usual, recent, ["gain"]))) == found
 
 
 def test_steps_are_undone_in_the_cirs_and_outdated_links_are_absent(hall, rng):

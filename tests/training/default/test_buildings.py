@@ -20,10 +20,11 @@ from sigchart.radio_map.sparse import narrowed
 from sigchart.simulation import Hall
 from sigchart.site import Floor, Site, Station
 from sigchart.training.data import TrainingData
-from sigchart.training.default import learning
+from sigchart.training.default import learning, sample
 from sigchart.training.default.estimators import scan_network
 from sigchart.training.default.estimators.reception import Reception
 from sigchart.training.default.examples import Examples
+from sigchart.training.default.fingerprints import Fingerprinter
 from sigchart.training.default.floor_odds import FloorOdds
 from sigchart.training.default.placing import place_by_floor
 from sigchart.training.default.study import Material
@@ -184,6 +185,25 @@ def test_among_many_stations_a_fix_works_on_the_few_cirs_that_were_heard(fitted,
     assert model.trained.positioning.fixes.fingerprinter.links < 20
     assert model.trained.details["estimators"]["arrival"]["weight"] > 0
     assert model.errors(rows[:60]).mean() < 2.5  # the labels are 4.7 m apart
+
+
+def test_a_sample_of_heard_links_pairs_each_with_its_own_station(monkeypatch, rng):
+    hall, links = Hall(110, 60, (11, 6), taps=8), 12
+    rows = hall.measure(hall.random_positions(80, rng), rng)
+    weak = rows.gains_db() < np.sort(rows.gains_db())[:, [-links]]
+    data = TrainingData.read(Dataset.of(hall.site, replace(rows, cir=rows.cir * ~weak[..., None])))
+    monkeypatch.setattr(sample, "SAMPLE_TAPS", 80 * links * 8)
+    given = data, np.arange(80), data.position, data.folds.fold
+    narrow, whole = (
+        sample.Sample.draw(*given, Fingerprinter(np.ones(66, bool), None, {}, kept), rng, silent)
+        for kept in (links, None)
+    )
+    assert (narrow.station.shape, whole.station.shape) == ((80, links), (50, 66))
+    gains_db = data.gains_db()
+    expected = np.concatenate([gains_db - gains_db[at] for at in narrow.near.T])
+    own = narrow.reading.links
+    found = narrow.changes(own.gain_db[..., None], own.heard)
+    np.testing.assert_allclose(np.sort(found[:, 0]), np.sort(expected[~np.isnan(expected)]))
 
 
 def test_a_surveys_devices_show_how_much_their_slopes_differ(fitted, monkeypatch, rng):
