@@ -1,17 +1,14 @@
 """What panning and zooming the console's floor costs with many labels, beside none.
 
-PYTHONPATH=tests python benchmarks/console.py [--labels N]
+python benchmarks/console.py [--labels N]
 """
 
 import argparse
 import shutil
-import tempfile
-from pathlib import Path
 
 import numpy as np
 
-from browsing import DESKTOP, chromium, link
-from servers import Server
+from harness import DESKTOP, chromium, link, serving
 from sigchart.simulation import Hall
 
 GESTURES = 6
@@ -56,11 +53,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--labels", type=int, default=50_000)
     count, hall, rng = parser.parse_args().labels, Hall(taps=None), np.random.default_rng(0)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Server(Path(folder)) as server,
-        chromium(shutil.which("chromium")) as browser,
-    ):
+    with serving() as server, chromium(shutil.which("chromium")) as browser:
         server.client.create_site("hall", hall.site)
         server.client.upload("hall", hall.measure(hall.random_positions(count, rng), rng))
         page = browser.new_page(**DESKTOP)

@@ -13,12 +13,22 @@ import numpy as np
 import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from browsing import DESKTOP, chromium, link
 from faults import Uploader
 from servers import Process, Server, eventually, free_port
 from sigchart import Model, fit
 from sigchart.simulation import Hall
 
-__all__ = ["Process", "Server", "Uploader", "eventually", "free_port"]
+__all__ = [
+    "DESKTOP",
+    "Process",
+    "Server",
+    "Uploader",
+    "chromium",
+    "eventually",
+    "free_port",
+    "link",
+]
 
 NPY, NPZ = "application/x-npy", "application/x-npz"
 

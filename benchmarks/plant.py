@@ -3,7 +3,8 @@
 python benchmarks/plant.py [TAPS]
 
 Both are simulated, with a station every 20 m and a label for every 24 square metres. In each, a
-link is heard if it is strong enough for about 12 stations to hear a sample.
+link is heard if it is strong enough for about 12 stations to hear a sample. Halls differ by a tenth
+in their error, which the plant's area averages out, so three are drawn.
 """
 
 import resource
@@ -22,7 +23,7 @@ from sigchart.simulation import Hall
 from sigchart.storage.measurements import table
 from sigchart.training import fit
 
-AREA_PER_LABEL_M2, HEARD, TEST_ROWS, TIMED_ROWS = 24, 12, 600, 100
+AREA_PER_LABEL_M2, HEARD, TEST_ROWS, TIMED_ROWS = 24, 12, 1500, 100
 
 
 def measured(hall):
@@ -91,6 +92,6 @@ def report(name, survey, test):
 
 if __name__ == "__main__":
     taps = int(sys.argv[1]) if sys.argv[1:] else 256
-    halls = {"hall": Hall(120, 60, (6, 3), taps), "plant": Hall(400, 300, (20, 15), taps)}
-    for name, hall in halls.items():
+    halls = {f"hall {seed}": Hall(120, 60, (6, 3), taps, seed=seed) for seed in range(3)}
+    for name, hall in (halls | {"plant": Hall(400, 300, (20, 15), taps)}).items():
         report(name, *measured(hall))
