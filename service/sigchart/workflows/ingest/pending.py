@@ -4,18 +4,18 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from functools import cache, partial
-from itertools import groupby, zip_longest
+from itertools import groupby
 
 import numpy as np
 import sqlalchemy as sa
 
 from sigchart.formats.bodies.reports import Link
-from sigchart.formats.checks.markers import GHOST_DB, GHOST_IN_WINDOW_DB
 from sigchart.links import OPTIONAL_VALUES
 from sigchart.schemas.reports import Assembly
-from sigchart.storage import measurements, reports
+from sigchart.storage import reports
 from sigchart.storage.schema import Row
 from sigchart.storage.sites import StoredSite
+from sigchart.workflows.ingest.ghosts import Ghosts
 from sigchart.workflows.ingest.matching import Gathered, Matcher, Snapshot, keys
 
 DEFAULT_QUORUM = 3
@@ -42,58 +42,17 @@ class Additions:
         self._known = reports.with_keys(connection, site, self._keys)
         stations = enumerate(site.definition.stations)
         self._needed = {at for at, station in stations if not station.retired}
-        self._stored = cache(
-            lambda number: [
-                link for each in gathered(connection, [number]).values() for link in each.links
-            ]
-        )
-        self._measurement = partial(measurements.unlabelled_at, connection, site)
-        self._ghosts: set[tuple[int, int]] = set()  # stored ones, by snapshot and station
-        self.reopened: dict[Snapshot, int] = {}  # with the id of the measurement that each became
-        known = map(_snapshot, self._known)
-        matcher = Matcher(known, settings.window_s, self._needed, self._keep_stronger)
-        self.outcomes: list[str] = []  # of each report: "accepted", "duplicates" or "late"
         self._taken: dict[Snapshot, list[Link]] = defaultdict(list)
+        ghosts = Ghosts(connection, site, settings, self._taken, partial(_stored, connection))
+        self._ghosts, self.reopened = ghosts.waiting, ghosts.reopened
+        known = map(_snapshot, self._known)
+        matcher = Matcher(known, settings.window_s, self._needed, ghosts.keep_stronger)
+        self.outcomes: list[str] = []  # of each report: "accepted", "duplicates" or "late"
         for link, place in zip(links, map(matcher.place, links, times, wanted), strict=True):
             if isinstance(place, Snapshot):
                 self._taken[place].append(link)
             self.outcomes.append(place if isinstance(place, str) else "accepted")
         self._late = matcher.late
-
-    def _keep_stronger(self, snapshot: Snapshot, link: Link, mark: int) -> bool:
-        """Whether one of a station's two reports is a ghost of the other, which then counts."""
-        taken, row = self._taken.get(snapshot, []), None
-        if snapshot.state != "open" and not taken:
-            if (row := self._became(snapshot, link)) is None:
-                return False
-            taken = _links_of(row)
-        held = [each for each in taken if each.station == link.station]
-        stored = self._stored(snapshot.id) if snapshot.id and not held else []
-        held += [each for each in stored if each.station == link.station]
-        if not held:
-            return False
-        one_packet = link.snapshot is not None or link.timestamp == held[0].timestamp
-        lead_db = link.gain_db() - held[0].gain_db()
-        ghost = abs(lead_db) >= (GHOST_DB if one_packet else GHOST_IN_WINDOW_DB)
-        if ghost and lead_db > 0:
-            if row:
-                snapshot.state, self.reopened[snapshot] = "sealed", row.id
-                link = link._replace(timestamp=row.timestamp)
-            self._taken[snapshot] = [each for each in taken if each is not held[0]] + [link]
-            snapshot.marks[link.station] = mark
-            if snapshot.id:
-                self._ghosts.add((snapshot.id, link.station))
-        return ghost
-
-    def _became(self, snapshot: Snapshot, link: Link) -> Row | None:
-        """The measurement that a closed snapshot became, if the report may still be of it."""
-        settings = self._settings
-        closed_at = snapshot.due_at - settings.remember_s
-        # Without a time, only its prompt arrival tells it from an id that has come round again.
-        prompt = link.timestamp is not None or self._now < closed_at + settings.wait_s
-        if snapshot.state != "closed" or not prompt:
-            return None
-        return self._measurement(snapshot.device, snapshot.time, settings.window_s)
 
     def counts(self) -> Counter[str]:
         """What the reports add to the site's counts, before any snapshot is closed."""
@@ -162,19 +121,8 @@ def gathered(connection: sa.Connection, ids: Sequence[int]) -> dict[int, Gathere
     return found
 
 
-def _links_of(row: Row) -> list[Link]:
-    """A stored measurement as reports."""
-    stations, fields = measurements.stations_of(row).tolist(), row._asdict()
-    signals = np.frombuffer(row.cir or row.path_gain_db, np.uint8).reshape(len(stations), -1)
-    links = [
-        Link(station, row.device or "", None, row.timestamp, signal.tobytes(), {})
-        for station, signal in zip(stations, signals, strict=True)
-    ]
-    for value in OPTIONAL_VALUES:
-        numbers = np.frombuffer(fields[value.name] or b"", np.float32).tolist()
-        for link, number in zip_longest(links, numbers):
-            link.carried[value.name] = number if number == number else None
-    return links
+def _stored(connection: sa.Connection, number: int) -> list[Link]:
+    return [link for each in gathered(connection, [number]).values() for link in each.links]
 
 
 def _snapshot(row: Row) -> Snapshot:
