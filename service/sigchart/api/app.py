@@ -89,7 +89,7 @@ class App(FastAPI):
         problems.install(self)
         for router in ROUTERS:
             self.router.routes.extend(router.routes)
-        hot = [route for route in locating.hot.routes if isinstance(route, Direct)]
+        hot = [x for x in (*locating.hot.routes, *reports.router.routes) if isinstance(x, Direct)]
         self._answer = observed(short_cut(hot, super().__call__), self.service)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
