@@ -82,7 +82,7 @@ class Bench:
         yield "show the floor", "console", self.console("floor", *LIVE_FLOOR)
 
 
-LIVE_FLOOR = ".leaflet-points-pane canvas", "[aria-label=Devices] button"
+LIVE_FLOOR = ".leaflet-points-pane canvas", 'role=region[name="Devices"] >> button'
 
 
 def floors(at):

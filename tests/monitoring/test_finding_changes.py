@@ -70,12 +70,13 @@ def test_misfits_that_pile_up_are_a_region_unless_a_parked_device_sent_them(spre
         when_and_where = np.arange(count) / 2, position, np.zeros(count, int), position * 0
         return Misfits(*when_and_where, np.ones(count, bool), gain_db, noise, noise * 0 + 2)
 
-    floor = rng.uniform(0, 30, (1000, 2))
-    usual = rows(floor, rng.normal(0, 5, (1000, 7)), 1)
+    floor = rng.uniform(0, 30, (2000, 2))
+    usual = rows(floor, rng.normal(0, 5, (2000, 7)), 1)
     corners = (np.indices((2, 2)).reshape(2, -1).T + 0.5) * usual.place_m
     gain_db = rng.normal(0, 5, (4, 1, 7)) + rng.normal(0, spread_db, (4, 4, 7))
-    pile = rows(corners.repeat(24, axis=0), gain_db.reshape(16, 7).repeat(6, axis=0), 2.3)
-    recent = usual[floor.max(axis=1) > 2 * usual.place_m][:300] + pile
+    pile = rows(corners.repeat(24, axis=0), gain_db.reshape(16, 7).repeat(6, axis=0), 2.2)
+    recent = usual[floor.max(axis=1) > 2 * usual.place_m] + pile
+    recent = replace(recent, timestamp=np.arange(len(recent)) / 2)
     assert bool(regions_in(Excess.of(usual, recent, ["gain"]))) == found
 
 
