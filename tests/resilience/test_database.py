@@ -93,6 +93,14 @@ def test_a_backup_taken_while_serving_restores_whole(
     )
 
 
+def row_counts(service):
+    """Of the service's own tables that have any rows."""
+    with service.database.read() as connection:
+        names = metadata.tables.keys() & sa.inspect(connection).get_table_names()
+        counts = {x: connection.scalar(sa.text(f"SELECT count(*) FROM {x}")) for x in names}
+    return {name: count for name, count in counts.items() if count}
+
+
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
 def test_what_a_release_stored_still_opens(release, tmp_path):
     zipfile.ZipFile(release).extractall(tmp_path)
@@ -102,10 +110,16 @@ def test_what_a_release_stored_still_opens(release, tmp_path):
     np.testing.assert_allclose(found, expected, atol=0.01)
 
     service = Service(Settings(data_dir=tmp_path))
+    before = row_counts(service)
     assert not prepare(service, True)
+    assert before.items() <= row_counts(service).items()
     found = locating.estimate(service, service.serving("hall"), exported).position
     np.testing.assert_allclose(found, expected, atol=0.01)
-    export(service, "hall", tmp_path / "again.npz")
-    np.testing.assert_equal(vars(read_dataset(tmp_path / "again.npz").load()), vars(exported))
+    for site, file in {"hall": "export.npz", "depot": "depot.npz"}.items():
+        if not (tmp_path / file).exists():  # The first release kept the hall alone.
+            continue
+        export(service, site, tmp_path / "again.npz")
+        files = "again.npz", file
+        np.testing.assert_equal(*(vars(read_dataset(tmp_path / each).load()) for each in files))
     assert rounds.listed(service, "hall", Paging()).items[0].tasks["done"] == 1
     assert tracking.latest(service, "hall", "cart").model == 1
