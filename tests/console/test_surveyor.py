@@ -189,6 +189,7 @@ def test_a_fast_clock_and_a_late_save_label_only_the_stop(
         phone.wait_for_timeout(150)
     assert "ERR_FAILED" in errors.pop()
     expect(phone.get_by_role("alert")).to_contain_text("Not saved yet")
+    assert not phone.evaluate("dispatchEvent(new Event('beforeunload', {cancelable: true}))")
     for _ in range(3):
         report()
     tap(phone, "Save again")

@@ -72,6 +72,14 @@ def test_a_stations_table_alone_sets_positions(server, name, page, choose, error
     assert "422" in errors.pop()
 
 
+def test_a_stations_table_in_another_encoding_is_not_garbled(server, name, page, tmp_path):
+    (file := tmp_path / "stations.csv").write_text("name,x,y\nSüd,5,6\n", "cp1252")
+    page.get_by_label("Stations table", exact=True).set_input_files(file)
+    send(page)
+    expect(page.get_by_role("alert")).to_contain_text("is not UTF-8 text")
+    assert server.client.site(name).definition.station_names == tuple("abc")
+
+
 def test_a_refusal_follows_the_user_to_another_view(page, choose, errors):
     held = []
     page.route("**/imports?*file_name*", lambda route: held.append(route))

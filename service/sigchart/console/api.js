@@ -22,7 +22,7 @@ let clockOffsetS = 0;
 export const now = () => Date.now() / 1000 + clockOffsetS;
 
 /** `problem` is the reply's body, if it came from the service. */
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(message, status, problem) {
     super(message);
     this.status = status;

@@ -93,7 +93,8 @@ export function useLeaveGuard(choices, isUnsaved) {
 const guards = new Set();
 const losing = (leaves = () => true) =>
   [...guards].some(({ choices, unsaved }) => choices.some(leaves) && unsaved());
-const mayLeave = (leaves) => !losing(leaves) || confirm("Drop the changes that are not saved?");
+export const mayLeave = (leaves) =>
+  !losing(leaves) || confirm("Drop the changes that are not saved?");
 
 // This listener is the first, so it can put the address back before any view has read it.
 let accepted = location.hash;

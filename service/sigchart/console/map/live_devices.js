@@ -28,8 +28,14 @@ export function useDevices(site) {
     );
   }
 
+  // An outage raises an alarm for each station, and one refresh does for all.
+  const alarmed = useRef(null);
+  function refreshSoon() {
+    alarmed.current ??= setTimeout(() => ((alarmed.current = null), refresh()), SHORTEST_FRAME_MS);
+  }
+
   useStream(site, (kind, fix) => {
-    if (kind.startsWith("alarm.")) return refresh();
+    if (kind.startsWith("alarm.")) return refreshSoon();
     if (!kind.startsWith("device.")) return;
     const last = known.get(fix.device);
     const late = kind === "device.located" && fix.seen_at < (last?.seen_at ?? now() - TRAIL_S);

@@ -8,7 +8,7 @@ import { pin, text, useLayers, useMap } from "./layer.js";
 // Each numbered stop is an element. A longer route shows the ones to come, and a line for the rest.
 const MAX_NUMBERED = 300;
 
-export const isLeft = ({ state }) => state === "open" || state === "claimed";
+const isLeft = ({ state }) => state === "open" || state === "claimed";
 
 /** Where it was visited, or else where it is planned. */
 const spotOf = (task) => [task.visited_x ?? task.x, task.visited_y ?? task.y];

@@ -1,6 +1,6 @@
 // What has changed at the site: drawn on the floor, listed, and declared.
 
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { call, getAll, url } from "../api.js";
 import { sentence } from "../format.js";
 import { html } from "../html.js";
@@ -28,6 +28,8 @@ export function useChanges(site) {
     read: getAll,
   });
   const [corners, setCorners] = useState(null);
+  const floor = useFloor(site).number;
+  useEffect(() => setCorners((drawn) => drawn && []), [floor]);
   const having = (state) => data.filter((each) => each.state === state);
   const shown = [...having("repaired").slice(-LISTED_REPAIRS), ...having("open")].toReversed();
   return { shown, error, corners, setCorners };

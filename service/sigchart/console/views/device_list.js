@@ -44,13 +44,16 @@ export function DeviceList({ site, tracked, past, empty, selected, onSelect }) {
 
   function list({ devices, more }) {
     if (!devices.length) return empty ?? html`<${NoDevices} site=${site} />`;
-    const found = devices.filter(({ device }) => device.toLowerCase().includes(search));
+    const searchable = devices.length >= SEARCH_FROM;
+    const sought = searchable ? search.toLowerCase() : "";
+    const found = devices.filter(({ device }) => device.toLowerCase().includes(sought));
     return html`${
-        devices.length >= SEARCH_FROM &&
+        searchable &&
         html`<${Field}
           label="Find a device"
           type="search"
-          onInput=${(event) => setSearch(event.target.value.toLowerCase())}
+          value=${search}
+          onInput=${(event) => setSearch(event.target.value)}
         />`
       }
       <ul class="pickable devices">

@@ -172,5 +172,5 @@ function useField(site, floor, model, shown) {
 function labelCount(site, { position, labels }) {
   if (site.definition.floors?.length > 1) return `${counted(position.length, "label")} shown`;
   const all = counted(labels, "label");
-  return position.length < labels ? `Latest ${count(position.length)} of ${all}` : all;
+  return position.length < labels ? `${count(position.length)} of ${all}` : all;
 }

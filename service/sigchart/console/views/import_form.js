@@ -9,6 +9,19 @@ import { Field, Loaded, Progress, Success } from "../parts/controls.js";
 import { FileRefusal, FileWarnings, optionsOf } from "./findings.js";
 import { ReadingOptions, readOptions } from "./reading_options.js";
 
+// The stations table travels in the address, of which the service takes 64 KiB.
+const MAX_ADDRESS = 65_000;
+
+/** `File.text` would replace the bytes that it cannot read, and so alter names. */
+async function utf8(file) {
+  const bytes = await file.arrayBuffer();
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new Error(`“${file.name}” is not UTF-8 text; save it as CSV UTF-8`);
+  }
+}
+
 /**
  * Without a `site`, the file creates one; `children` then ask for its `name`, and
  * `onImported(name, summary, warnings)` follows.
@@ -35,7 +48,7 @@ export function ImportForm({ site, onImported, children }) {
     if (!file && !stations) throw new Error("choose a file, a stations table, or both");
     const fileName = (file ?? stations).name;
     const query = new URLSearchParams([...given, ["file_name", fileName], ["only_new", !site]]);
-    if (stations) query.set("stations", await stations.text());
+    if (stations) query.set("stations", await utf8(stations));
     const report = (share) =>
       action.report(
         share < 1
@@ -44,6 +57,8 @@ export function ImportForm({ site, onImported, children }) {
       );
     report(0);
     const path = url`v1/sites/${name}/imports?` + query;
+    if (path.length > MAX_ADDRESS)
+      throw new Error("the stations table is too long to send here; paste it under Edit, Stations");
     const imported = await upload("POST", path, file, report).catch((error) => {
       keepAtHand(error.problem?.finding ?? { cause: error.message });
       throw error;

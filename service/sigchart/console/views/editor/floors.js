@@ -6,7 +6,7 @@ import { floorsOf } from "../../map/floors.js";
 import { Card, Field, NumberField } from "../../parts/controls.js";
 import { Choices } from "./choices.js";
 import { DraftForm, useDraft } from "./draft.js";
-import { changeSite } from "./saving.js";
+import { changedMeanwhile, changeSite, isSame } from "./saving.js";
 
 const titleOf = ({ number, name }) => name ?? `Floor ${number}`;
 
@@ -35,8 +35,10 @@ function FloorForm({ site, stored, onClose }) {
   async function save({ number = stored.number, name = null, height_m = null }) {
     const floor = { number: Number(number), name, height_m };
     await changeSite(site, (latest) => {
-      const taken = !stored && floorsOf(latest).some((each) => each.number === floor.number);
-      if (taken) throw new Error(`there is a floor with number ${number} already`);
+      const present = floorsOf(latest).find((each) => each.number === floor.number);
+      if (present && !stored) throw new Error(`there is a floor with number ${number} already`);
+      const edited = (each) => each && [each.name, each.height_m];
+      if (!isSame(edited(present), edited(stored))) throw changedMeanwhile("floor");
       return { floors: [floor] };
     });
     return `${titleOf(floor)} is saved.`;

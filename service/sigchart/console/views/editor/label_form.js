@@ -43,8 +43,9 @@ export function LabelForm({ site, labels, onClose }) {
   const path = url`v1/sites/${site.name}/labels`;
   async function correct() {
     const [x, y] = point.map(Number);
-    // A retracted label starts afresh, so it is told again who made it.
+    // A retracted label starts afresh, so it is told again who made it, and how exactly.
     const kept = { source, chosen: labels.chosen };
+    if (retracted_at) kept.accuracy_m = labels.accuracy_m;
     await call("POST", path, {
       labels: measurements.map((measurement) => ({ measurement, x, y, floor, ...kept })),
     });

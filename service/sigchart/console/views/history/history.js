@@ -47,6 +47,9 @@ export function History({ site }) {
     setAt(Math.ceil(entered_at));
   }
 
+  // A moment that is being played would otherwise outlast its period.
+  const choosable = { ...period, choose: (change) => (setAt(null), period.choose(change)) };
+
   const legend = html`<${Key} mark="device">Device<//>
     ${devices.some((fix) => !fix.live) && html`<${Key} mark="lost">Lost or off survey<//>`}
     <${Key} mark="trail">The ${duration(shown.trail)} before<//>
@@ -77,7 +80,7 @@ export function History({ site }) {
       <${Timeline} period=${period} traffic=${lastTraffic} at=${at} setAt=${setAt} />
     </div>
     <aside>
-      <${Choices} site=${site} period=${period} shown=${shown} show=${show} filter=${filter}>
+      <${Choices} site=${site} period=${choosable} shown=${shown} show=${show} filter=${filter}>
         ${traffic.loading && html`<${Loading} />`}
         <${Failure} error=${traffic.error} />
         ${traffic.data?.since === null && html`<p class="notice">No fix in this period.</p>`}

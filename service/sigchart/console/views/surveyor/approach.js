@@ -22,10 +22,12 @@ export function useApproach(site, { task, profile: { surveyor, client_id, device
 }
 
 /** Why the task is no longer the surveyor's, or false while it is. */
-export function whyLost(approach) {
+export function whyLost(approach, surveyor) {
   if (!approach || approach.held) return false;
   const { state, order, round } = approach.task;
   if (state === "dropped") return `round ${round} has been finished`;
+  const ended = state === "done" || state === "skipped";
+  if (ended && approach.task.surveyor === surveyor) return `task ${order} is ${state} already`;
   if (state !== "open") return `task ${order} has been taken by someone else`;
   return `task ${order} has been freed, after ten idle minutes or by an administrator`;
 }

@@ -3,6 +3,7 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import { sentence } from "../../format.js";
 import { refresh } from "../../loading.js";
+import { useLeaveGuard } from "../../session.js";
 import { explain } from "../../wording.js";
 
 /**
@@ -41,6 +42,8 @@ export function useStop(walk, lost) {
     walk.tell("warn", `Nothing was saved: ${why}.`);
     setStop({ phase: "walking" });
   }
+
+  useLeaveGuard(["site", "view"], () => phase === "saving" || phase === "unsaved");
 
   // A request that is under way, or that may have got through, has the last word.
   const settled = phase === "walking" || phase === "standing" || (phase === "unsaved" && refused);

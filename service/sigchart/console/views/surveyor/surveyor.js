@@ -3,6 +3,7 @@
 import { html } from "../../html.js";
 import { useAction } from "../../loading.js";
 import { ActionButton, Card } from "../../parts/controls.js";
+import { mayLeave } from "../../session.js";
 import { explain } from "../../wording.js";
 import { Profile } from "./profile.js";
 import { Task } from "./task.js";
@@ -32,11 +33,12 @@ export function Surveyor({ site, walk, round }) {
     ? button("Take a task", walk.take, { class: "primary large" })
     : html`<p>No task is free: other surveyors hold the ones that are left.</p>`;
   const idleTitle = isOpen ? "You have no task" : "The round is over";
+  const stop = () => mayLeave() && walk.stop();
   const claim = task && `${task.id} ${task.claim_expires_at}`;
 
   return html`<${Card}
     title=${task ? `Go to task ${task.order}` : idleTitle}
-    actions=${html`<button type="button" class="small" onClick=${walk.stop}>${isOpen ? "Stop" : "Close"}</button>`}
+    actions=${html`<button type="button" class="small" onClick=${stop}>${isOpen ? "Stop" : "Close"}</button>`}
     class="task"
   >
     ${

@@ -17,7 +17,7 @@ import { useStop } from "./stop.js";
 export function Task({ site, walk, children }) {
   const { task } = walk;
   const [approach, skipping] = [useApproach(site, walk), useAction()];
-  const stop = useStop(walk, !skipping.busy && whyLost(approach));
+  const stop = useStop(walk, !skipping.busy && whyLost(approach, walk.profile.surveyor));
   const [corrected, correct] = useState(null);
   const spot = (corrected ?? [task.x, task.y]).map(Number);
   const inView = useFloor(site).number === task.floor;
