@@ -42,3 +42,35 @@ def test_ranges_that_mean_something_else_on_the_site_are_refused(tmp_path, key):
     site = read_dataset(saved(tmp_path, range_m=RANGES)).site
     with pytest.raises(InvalidInput, match=f"{min(key)} is .* on the site"):
         read_dataset(saved(tmp_path, range_m=RANGES, **key), site=site)
+
+
+@pytest.mark.parametrize(
+    ("header", "metres"),
+    [
+        ("range_dock-ft,range_b,range_c", 1),
+        ("range_m_ap-ft-1,range_m_b,range_m_c", 1),
+        ("range_ft_a/1,range_ft_a/2,range_ft_b/1", 0.3048),
+        ("range_cm1,range_cm2,range_cm3", 0.01),
+    ],
+)
+def test_the_unit_of_ranges_is_not_taken_from_a_stations_name(read, header, metres):
+    found = read(f"{header}\n10,20,30\n11,21,31\n").range_m[0]
+    np.testing.assert_allclose(found, np.array([10, 20, 30]) * metres, rtol=1e-6)
+
+
+def test_a_height_keeps_its_own_unit(file):
+    file.write_text("rssi_a,rssi_b\n-60,-70\n")
+    table = "name,lat,lon,height_ft\na,48,11,10\nb,48.0001,11,10\n"
+    site = read_dataset(file, ReadOptions(stations=table)).site
+    assert site.stations[0].position_m[2] == pytest.approx(3.048)
+    file.write_text(
+        "time,station,range,station_x,station_y,station_z_cm\n"
+        "1,a,5,0,0,300\n1,b,6,20,20,300\n2,a,5,0,0,300\n2,b,7,20,20,300\n"
+    )
+    assert read_dataset(file).site.stations[1].position_m == pytest.approx((20, 20, 3))
+
+
+def test_traffic_with_empty_label_columns_makes_a_site_with_floors(file):
+    file.write_text("x_m,y_m,floor,rssi_a,rssi_b\n,,,-60,-70\n,,,-61,-71\n")
+    table = "name,x,y,floor\na,0,0,0\nb,9,9,1\n"
+    assert read_dataset(file, ReadOptions(stations=table)).site.floor_numbers == (0, 1)

@@ -12,7 +12,7 @@ from sigchart.formats.arrays.variables import Variable
 from sigchart.formats.checks import iq, lengths, markers
 from sigchart.formats.options import ReadOptions, listed
 from sigchart.formats.refusals import parsing, printable, some
-from sigchart.formats.roles.names import is_in_db, plain, ungrouped
+from sigchart.formats.roles.names import RANGE_COLUMN, is_in_db, plain, ungrouped
 from sigchart.formats.source import Source, markers_option
 from sigchart.links import GAIN, RANGE
 from sigchart.site import Site
@@ -75,11 +75,19 @@ def read_ranges(
             raise error
         source.contents.warnings.append(error.finding)
     unit = options.range_unit or lengths.named_unit(
-        map(ungrouped, source.contents.taken(RANGE.role))
+        map(_without_station, source.contents.taken(RANGE.role))
     )
     if not unit and absolute:
         lengths.require_metre_ranges(found, counts)
     return stored.mapped(lambda ranges: ranges * lengths.METRES[unit or "m"])
+
+
+def _without_station(name: str) -> str:
+    """A column of ranges may name its station, in whose name "ft" or "cm" is no unit."""
+    if not (match := RANGE_COLUMN.fullmatch(name)):
+        return ungrouped(name)
+    start, end = match.span("after" if match["after"] else "before")
+    return name[:start] + name[end:]
 
 
 def read_cirs(

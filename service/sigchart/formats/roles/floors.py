@@ -32,7 +32,8 @@ def with_floors(columns: dict[str, Variable], described: Site, known: Site | Non
     else:
         return described.with_floors(())
     site = described.with_floors(np.unique(floor[labelled]).tolist())
-    if described.floors or not site.floors or np.isnan(height_m[labelled]).any():
+    measured = labelled.any() and not np.isnan(height_m[labelled]).any()
+    if described.floors or not (site.floors and measured):
         return site
     usual_m = {n: np.median(height_m[labelled & (floor == n)]) for n in np.unique(floor[labelled])}
     lowest_m, *others_m = usual_m.values()

@@ -137,6 +137,10 @@ def row_columns(
     if (half := np.flatnonzero(np.isnan(points[:, 0]) != np.isnan(points[:, 1]))).size:
         pair = "latitude and longitude" if "latitude" in names else "x and y"
         raise InvalidInput(f"{place(half[0])} has only one of {pair}")
+    unit = options.position_unit or named_unit(labels)
+    if "height" in columns:
+        scale = METRES[named_unit([names.get("height", "")]) or unit or "m"]
+        columns["height"] = columns["height"].mapped(lambda height: height * scale)
     if "latitude" in names:
         if (np.abs(points) > (90, 180)).any(1).sum() > np.isfinite(points[:, 0]).sum() / 2:
             latitude, longitude = labels
@@ -148,7 +152,6 @@ def row_columns(
             raise Unclear(f"{some(labels)} are not on the globe", swapped if fits else metres)
         require_one_area(points, place)
         return columns | {"degrees": Variable.of(points)}
-    unit = options.position_unit or named_unit(labels)
     if "x" in names and not (unit or options.position_from) and looks_like_degrees(points):
         x, y = labels
         raise Unclear(
@@ -161,9 +164,6 @@ def row_columns(
         # The dataset format's own key says that it is in metres.
         own = labels == ["position"] and "position" not in contents.head
         check_extent(points, "position_unit", contents.warnings, refuse=not own)
-    if "height" in columns:
-        scale = METRES[named_unit([names.get("height", "")]) or unit or "m"]
-        columns["height"] = columns["height"].mapped(lambda height: height * scale)
     return columns | {"position": Variable.of(points * METRES[unit or "m"])}
 
 

@@ -199,17 +199,16 @@ def _station_positions(
     """(link, 2 or 3) metres, from the position that each row gives its station."""
     options, of_row = contents.options, side_by_side(*(each.load() for each in axes.values()))
     of_link = Snapshots.by_key(link).mean(of_row)
-    unit = named_unit(axes) or options.stations_unit or options.position_unit
+    unit = named_unit(list(axes)[:2]) or options.stations_unit or options.position_unit
+    scale = np.array([METRES[named_unit([name]) or unit or "m"] for name in axes])
     if not unit:
         check_extent(of_link[:, :2], "stations_unit", contents.warnings)
-    if (
-        moved := np.flatnonzero((np.abs(of_row - of_link[link]) * METRES[unit or "m"] > 0.5).any(1))
-    ).size:
+    if (moved := np.flatnonzero((np.abs(of_row - of_link[link]) * scale > 0.5).any(1))).size:
         raise Unclear(
             f"station {some([links[link[moved[0]]]])} moves, but stations must stay in place",
             contents.ignoring(axes, "they are not the stations' positions"),
         )
-    return of_link * METRES[unit or "m"]
+    return of_link * scale
 
 
 def _refuse_station_positions(position: Array, link: Array, snapshots: Snapshots) -> None:
