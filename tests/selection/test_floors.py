@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sigchart import Site
+from sigchart.errors import InvalidInput
 from sigchart.features.floor_points import FloorPoints
 from sigchart.selection import site_grid, site_traffic, suggest_on_floors
 
@@ -18,6 +19,11 @@ SITE = Site(
 @pytest.fixture
 def labelled(rng):
     return FloorPoints(rng.random((60, 2)) * (40, 20), np.full(60, -1))
+
+
+def test_a_count_is_checked_for_all_floors_together(rng):
+    with pytest.raises(InvalidInput, match="count must be"):
+        suggest_on_floors(FloorPoints(rng.random((40, 2)), np.arange(40) % 2), -1, rng=rng)
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from sigchart.selection.strategies import (
     Suggestions,
     checked_weights,
     eligible,
+    require_count,
     suggest,
     trained_points,
 )
@@ -85,6 +86,7 @@ def suggest_on_floors(
     rng: np.random.Generator,
 ) -> Suggestions:
     """As `suggest`, for points on any floors."""
+    require_count(count)
     weights = checked_weights(weights, len(candidates.floor))
     labelled = trained_points(model) if labelled is None else labelled
     floors = np.unique(candidates.floor).tolist()

@@ -45,6 +45,11 @@ class Suggestions(Columns):
     floor: Array  # (pick,)
 
 
+def require_count(count: int) -> None:
+    if not 1 <= count <= MAX_COUNT:
+        raise InvalidInput(f"count must be between 1 and {MAX_COUNT}, not {count}")
+
+
 def suggest(
     candidates: ArrayLike,
     count: int,
@@ -66,8 +71,7 @@ def suggest(
     """
     if strategy not in STRATEGIES:
         raise InvalidInput(f"unknown strategy {strategy[:40]!r}; choose {', '.join(STRATEGIES)}")
-    if not 1 <= count <= MAX_COUNT:
-        raise InvalidInput(f"count must be between 1 and {MAX_COUNT}, not {count}")
+    require_count(count)
     candidates = checked_positions("candidates", candidates)
     if len(candidates) > MAX_CANDIDATES:
         raise TooLarge(f"{len(candidates)} candidates are over the limit of {MAX_CANDIDATES}")

@@ -59,7 +59,7 @@ class Walkways:
         return walk_m
 
     def via(self, start: int, end: int) -> Array:
-        """(corner, 2) metres at which the way between two stops turns. None if there is no way."""
+        """(corner, 2) metres at which the way between two stops turns. Empty if there is no way."""
         if self._sees(np.array([(start, end)]))[0]:
             return np.empty((0, 2))
         before = dijkstra(self._graph, indices=end, return_predecessors=True)[1]

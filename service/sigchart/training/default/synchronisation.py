@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
 
 from sigchart.arrays import Array
 from sigchart.features.delay import Delays
@@ -50,13 +51,15 @@ class Synchroniser:
         `survey` holds a few of the map's labels, each of which is in a `fold`.
         """
         assert survey.reader is not None
-        labels, taps = profile.labels, np.arange(len(projection))
+        labels = profile.labels
         tap_ns = float(np.median(np.diff(survey.reader.tap_delays)))
-        reach = min(MAX_DELAY_NS / tap_ns, len(taps) / 4)
+        reach = min(MAX_DELAY_NS / tap_ns, len(projection) / 4)
         side = int(np.clip(np.ceil(3 * reach), 1, MAX_SHIFTS))
         shifts = np.linspace(-reach, reach, 2 * side + 1, dtype=np.float32)
-        moves = np.maximum(1 - np.abs(taps[:, None] - taps - shifts[:, None, None]), 0)
-        projections = np.hstack(list(moves @ (projection / profile.whole.scale)[:, :COMPONENTS]))
+        scaled = (projection / profile.whole.scale)[:, :COMPONENTS].astype(np.float64)
+        projections = np.hstack(
+            [ndimage.shift(scaled, (each, 0), order=1, mode="grid-constant") for each in shifts]
+        )
 
         gaps_m = labels.gaps_m(np.asarray(profile.heard.any(axis=1))).ravel()
         near = np.sort(np.argsort(gaps_m)[: max(2 * PLACES, len(profile.whole.spots.count))])

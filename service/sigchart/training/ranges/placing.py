@@ -26,7 +26,7 @@ from sigchart.training.ranges.errors import RangeErrors, spot_weights
 from sigchart.training.ranges.geometry import Geometry, floor_lattice, floor_prior
 from sigchart.training.ranges.multilateration import NAME, Multilateration
 from sigchart.training.unlabelled import Placement
-from sigchart.training.unlabelled.placement import MIN_GROUPS
+from sigchart.training.unlabelled.placement import MIN_GROUPS, expected_error_m
 
 EM_ROWS, ROUNDS, DRAWS = 400, 6, 4
 CELLS_ACROSS = 80  # at first, before the errors are known
@@ -129,8 +129,7 @@ def place_by_ranges(
         details["held_out_mean_m"] = round(float(np.nanmean(held_out_m)), 2)
     else:
         held_out_m[:] = np.nan
-        # The mean of a Rayleigh distribution, from its root mean square.
-        details["expected_error_m"] = round(float(error_m.mean() * np.sqrt(np.pi) / 2), 2)
+        details["expected_error_m"] = expected_error_m(error_m)
         details["station_fit"] = round(float(fits.mean()), 3)
     position = np.where(data.labelled[:, None], data.position, position)
     wrong = np.zeros(len(data), bool)

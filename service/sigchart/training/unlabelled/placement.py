@@ -120,10 +120,14 @@ def place(
     if checked:
         details["held_out_mean_m"] = round(float(np.nanmean(held_out_m)), 2)
     else:
-        # The mean of a Rayleigh distribution, from its root mean square.
-        details["expected_error_m"] = round(float(fit.error_m.mean() * np.sqrt(np.pi) / 2), 2)
+        details["expected_error_m"] = expected_error_m(fit.error_m)
     pulled = position + fit.pull
     return Placement(position, error_m, held_out_m, pulled, fit.wrong, warnings, details)
+
+
+def expected_error_m(rms_m: Array) -> float:
+    """For the card: the mean of Rayleigh errors, from each row's root mean square."""
+    return round(float(rms_m.mean() * np.sqrt(np.pi) / 2), 2)
 
 
 def position_warnings(data: TrainingData) -> list[str]:
