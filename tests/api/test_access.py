@@ -72,8 +72,9 @@ def test_routes_without_a_site_in_their_path_keep_to_the_keys_sites(server, name
         lambda: foreign.cancel(job.id),
         lambda: foreign.create_site(f"{name}-2", hall.site),
     ):
-        with pytest.raises(Forbidden):
+        with pytest.raises(Forbidden) as refusal:
             attempt()
+        assert repr(name) not in str(refusal.value)
 
 
 def test_an_ingest_key_cannot_create_a_site_by_import(server, name, tmp_path):

@@ -15,7 +15,7 @@ def imports() -> None:
 @imports.command("list")
 @click.argument("site")
 def list_imports(site: str) -> None:
-    """List the files that changed SITE."""
+    """List the files that SITE took in."""
     from sigchart import Client
 
     with Client() as client:

@@ -13,12 +13,12 @@ class Imported(Stored):
     silent: int = Field(description="Rows left out because no station heard them.")
     created_site: bool
     placed_stations: list[str] = Field([], description=_PLACED)
-    id: int | None = Field(None, description="Of the import. Null if it changed nothing.")
+    id: int | None = Field(None, description="Of the import. Null if it only repeats another.")
     warnings: list[Finding] = Field([], description="Likely mistakes in the file as it was read.")
 
 
 class Import(Reply):
-    """A file that changed a site. The counts are as they were then."""
+    """A file that a site took in. The counts are as they were then."""
 
     id: int
     file_name: str | None

@@ -59,6 +59,21 @@ def begin(connection: sa.Connection, site: StoredSite, file_name: str | None, ke
     return int(connection.execute(insert.returning(table.c.id)).scalar_one())
 
 
+def pass_moves_on(connection: sa.Connection, undone: Row) -> dict[str, Any]:
+    """Have later imports' moves start where an undone one's did. Return those that none follows."""
+    left = dict(undone.moves)
+    later = table.select().filter_by(site_id=undone.site_id, undone_at=None)
+    for row in connection.execute(later.where(table.c.id > undone.id).order_by(table.c.id)).all():
+        moves = dict(row.moves)
+        for name in moves.keys() & left.keys():
+            before, after = left.pop(name)
+            if moves[name][0] == after:
+                moves[name] = [before, moves[name][1]]
+        if moves != row.moves:
+            connection.execute(table.update().where(table.c.id == row.id).values(moves=moves))
+    return left
+
+
 def end(
     connection: sa.Connection, import_id: int, stored: Stored, moves: dict[str, Any]
 ) -> int | None:

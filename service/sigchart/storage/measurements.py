@@ -44,6 +44,10 @@ table = numbered_table(
 with_labels = table.outerjoin(
     labels.table, sa.and_(labels.table.c.id == table.c.id, labels.standing)
 )
+ever_labelled = sa.or_(
+    sa.exists().where(labels.table.c.id == table.c.id),
+    sa.exists().where(labels.replaced.c.measurement == table.c.id),
+)
 
 _REMEMBERED_REPEATS = 500_000
 _STATION = np.dtype("<u2")
@@ -129,7 +133,7 @@ def unlabelled_at(
     connection: sa.Connection, site: StoredSite, device: str, time_s: float, within_s: float
 ) -> Row | None:
     """A device's measurement at that time, or its only one near it, unless it has had a label."""
-    label = sa.exists().where(labels.table.c.id == table.c.id).label("labelled")
+    label = ever_labelled.label("labelled")
     query = sa.select(table, label).filter_by(site_id=site.id, device=device or None)
     for reach_s in (0, within_s):
         near = table.c.timestamp.between(time_s - reach_s, time_s + reach_s)

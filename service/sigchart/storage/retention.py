@@ -22,7 +22,7 @@ table = sa.Table(
 )
 
 _measurement, _fix, _device = measurements.table.c, fixes.table.c, fixes.devices.c
-_never_labelled = ~sa.exists().where(labels.table.c.id == _measurement.id)
+_never_labelled = ~measurements.ever_labelled
 _has_standing_label = sa.exists().where(labels.table.c.id == _measurement.id, labels.standing)
 
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sigchart.errors import NotFound
 from sigchart.schemas.common import Paging
 from sigchart.schemas.keys import Key
-from sigchart.storage import fixes, sites, streams
+from sigchart.storage import sites, streams
 from sigchart.storage.schema import Id, Row, numbered_table, page, required, site_column
 from sigchart.storage.sites import StoredSite
 
@@ -211,13 +211,7 @@ def drop(connection: sa.Connection, webhook_id: int, lane: int, most: int, oldes
 
 
 def erase_device(connection: sa.Connection, site: StoredSite, device: str) -> int:
-    """Forget which zones a device is in, delete its queued events, and return their number."""
-    known = fixes.devices.c
-    connection.execute(
-        fixes.devices.update()
-        .where(known.site_id == site.id, known.name == device)
-        .values(zones=None)
-    )
+    """Delete a device's queued events, and return their number."""
     its = queue.delete().where(queue.c.site_id == site.id, queue.c.device == device)
     return connection.execute(its).rowcount
 

@@ -173,6 +173,17 @@ def test_a_stations_table_places_the_stations_of_a_site_that_exists(files):
     assert (files.positions, files.rows) == ([(0, 0), (7, 7), (9, 9)], [1])
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (0, 2, 1)])
+def test_a_station_stands_where_the_latest_import_that_is_left_put_it(files, order):
+    standing = {
+        at: (x, files.send(at + 1, stations=f"name,x,y\na,{x},0\n"))
+        for at, x in enumerate((5, 6, 5))
+    }
+    for at in order:
+        files.undo(standing.pop(at)[1])
+        assert files.positions[0] == (standing[max(standing)][0] if standing else 0, 0)
+
+
 def test_a_part_of_a_file_stays_when_the_whole_is_undone(files):
     whole, part = files.send((1, 5), 2, 3), files.send((1, 5), 2)
     assert (part.added, files.send((1, 5), 2).id) == (0, None)

@@ -8,6 +8,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import shapely
+import sqlalchemy as sa
 
 from replicas import ADMIN, add_site, stored_site
 from sigchart import Client
@@ -16,7 +17,7 @@ from sigchart.schemas.keys import NewKey
 from sigchart.schemas.labels import LabelPaging, LabelQuery, NewLabel
 from sigchart.schemas.sites import SiteChange
 from sigchart.schemas.surveys import ApproachQuery, Arrival, Claim, NewRound, Surveyor, Visit
-from sigchart.storage import jobs
+from sigchart.storage import jobs, labels, retention
 from sigchart.workflows import keys, sites
 from sigchart.workflows.ingest import collecting
 from sigchart.workflows.surveys import claims, labelling, rounds, spots, tasks
@@ -125,7 +126,11 @@ def test_undoing_takes_back_just_that_visit_and_the_rounds_end(survey):
         assert survey.do(tasks.undo, second.id, ada).state == "claimed"
     assert [label.x for label in survey.labels] == [7, 7, 9]
     assert stored_site(service, "hall").labels == 3
+    replaced = sa.select(labels.replaced.c.measurement)
     assert len(labelling.listed_replaced(service, "hall", LabelPaging()).items) == 2
+    with service.database.write() as connection:
+        site, ids = stored_site(service, "hall"), connection.scalars(replaced).all()
+        assert retention.delete_unlabelled(connection, site, ids) == 0
     assert (survey.claim().id, survey.approach(third).task.state) == (second.id, "open")
 
     survey.visit(second)
@@ -133,7 +138,8 @@ def test_undoing_takes_back_just_that_visit_and_the_rounds_end(survey):
     job = rounds.get(service, "hall", 1).job
     survey.do(tasks.undo, third.id, ada)
     with service.database.read() as connection:
-        assert jobs.get(connection, job).state == "cancelled"
+        job = jobs.get(connection, job)
+    assert (job.state, job.erasures) == ("queued", 1)
     assert rounds.get(service, "hall", 1).finished_at is None
     rounds.finish(service, "hall", 1)
     with pytest.raises(Conflict, match="has been finished"):

@@ -73,7 +73,7 @@ async def import_file(
 
 @router.get("/v1/sites/{site}/imports", openapi_extra=READ)
 def list_imports(service: Live, site: str, paging: Annotated[EitherWay, Query()]) -> Page[Import]:
-    """The files that changed the site, undone ones too."""
+    """The files that the site took in, undone ones too."""
     return importing.listed(service, site, paging)
 
 

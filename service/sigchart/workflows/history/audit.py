@@ -29,7 +29,6 @@ _PERSONAL = {
     "surveyor",
     "source",
     "name",
-    "client",
     "task_id",
     "x",
     "y",

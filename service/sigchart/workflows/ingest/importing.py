@@ -116,7 +116,7 @@ def _mark_undone(
 ) -> Undone:
     if not imports.mark_undone(connection, row.id):
         return Undone(**counts, restored_stations=[], models=[])
-    back = station_moves.reverse(row.moves, site.definition)
+    back = station_moves.reverse(imports.pass_moves_on(connection, row), site.definition)
     restored = station_moves.make(connection, site.name, back)
     # Not by its file's name, which may be a person's: a card is beyond the reach of erasure.
     sent = datetime.fromtimestamp(row.created_at, UTC)

@@ -85,8 +85,8 @@ def erase_device(service: Service, name: str, device: str, keep_labels: bool = F
     while True:
         with service.database.write() as connection:
             # In every step, since a request that was under way may have added to them.
-            erased["queued_events"] += webhooks.erase_device(connection, site, device)
             erased["trackers"] += retention.delete_tracker(connection, site, device)
+            erased["queued_events"] += webhooks.erase_device(connection, site, device)
             streams.erase_device(connection, site, device)
             fixes = retention.delete_fixes_of(connection, site, device, ROWS_PER_TRANSACTION)
             sites.get(connection, name, lock=True)

@@ -1,12 +1,11 @@
 """Asking for training, and following or cancelling it."""
 
-from sigchart.errors import Conflict
+from sigchart.errors import Conflict, Forbidden
 from sigchart.runtime.service import Service
 from sigchart.schemas.common import Page, Paging
 from sigchart.schemas.keys import Key
 from sigchart.schemas.models import Job, Training
 from sigchart.storage import jobs, sites
-from sigchart.workflows.keys import require_site
 
 
 def submit(service: Service, name: str, training: Training) -> Job:
@@ -20,7 +19,8 @@ def submit(service: Service, name: str, training: Training) -> Job:
 def get(service: Service, key: Key, job_id: int) -> Job:
     with service.database.read() as connection:
         job = Job.model_validate(jobs.get(connection, job_id))
-    require_site(key, job.site)
+    if key.sites is not None and job.site not in key.sites:  # The site's name is not for this key.
+        raise Forbidden(f"the key is limited to some sites, and does not cover job {job_id}")
     if job.state == "succeeded":
         # Whoever has seen the job end expects its model to answer the very next request.
         service.sites.refresh(job.site)

@@ -32,7 +32,7 @@ _GAUGES = {
     "active_model_created_timestamp_seconds": "When the active model was trained.",
     "active_model_error_meters": "The active model's error on held-out labels.",
     "active_model_covered_ratio": "Held-out labels that lay within their 90% radius.",
-    "reports_pending": "Snapshots that wait for more stations' reports.",
+    "reports_pending": "Reports that wait for the rest of their snapshot.",
     "jobs": "Training jobs, by state.",
     "oldest_queued_job_timestamp_seconds": "When the job that has waited longest was asked for.",
     "alarm_active": "1 for each alarm that has not cleared.",

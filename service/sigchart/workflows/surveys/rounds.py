@@ -73,11 +73,11 @@ def end(connection: sa.Connection, site: StoredSite, number: int) -> Round:
 
 
 def reopen(connection: sa.Connection, site: StoredSite, number: int) -> None:
-    """Take back the end that a round came to by its last task, and with it the retraining."""
+    """Take back the end that a round came to by its last task."""
     if surveys.count_tasks(connection, site, number).get("dropped"):
         raise Conflict(f"round {number} has been finished; ask an administrator to retract labels")
-    if job := surveys.get_round(connection, site, number).job:
-        jobs.end(connection, job, "cancelled")
+    # Others may be waiting for the round's job too, so it goes on, without the undone labels.
+    jobs.note_erasure(connection, site)
     surveys.change_round(connection, site, number, finished_at=None, job=None)
 
 
