@@ -74,7 +74,7 @@ def test_misfits_that_pile_up_are_a_region_unless_a_parked_device_sent_them(spre
     usual = rows(floor, rng.normal(0, 5, (2000, 7)), 1)
     corners = (np.indices((2, 2)).reshape(2, -1).T + 0.5) * usual.place_m
     gain_db = rng.normal(0, 5, (4, 1, 7)) + rng.normal(0, spread_db, (4, 4, 7))
-    pile = rows(corners.repeat(24, axis=0), gain_db.reshape(16, 7).repeat(6, axis=0), 2.2)
+    pile = rows(corners.repeat(24, axis=0), gain_db.reshape(16, 7).repeat(6, axis=0), 1.9)
     recent = usual[floor.max(axis=1) > 2 * usual.place_m] + pile
     recent = replace(recent, timestamp=np.arange(len(recent)) / 2)
     assert bool(regions_in(Excess.of(usual, recent, ["gain"]))) == found

@@ -21,7 +21,8 @@ from sigchart.monitoring.unsurveyed import from_unsurveyed_floor
 from sigchart.radio_map.stored import RadioMaps
 from sigchart.site import Site
 
-SIGNIFICANCE = 6.0  # standard errors
+# In standard errors. A region's is that of single rows, which overstates a place's.
+SIGNIFICANCE, REGION_SIGNIFICANCE = 6.0, 4.0
 # Distinct places that it takes to judge a station, and to make a region.
 STATION_PLACES, REGION_PLACES = 8, 3
 STATION_EXCESS = 0.18  # the least, over that of the other stations
@@ -225,8 +226,9 @@ def _areas(window: Excess) -> list[shapely.Polygon]:
     part = connected_components(touching & raised & raised[:, None], directed=False)[1]
     for members in part == np.unique(part[level > core])[:, None]:
         proof = members & surveyed
+        least = REGION_SIGNIFICANCE * window.noise * np.sqrt(worth[proof].sum())
         if (
-            own[proof] @ worth[proof] > SIGNIFICANCE * window.noise * np.sqrt(worth[proof].sum())
+            own[proof] @ worth[proof] > least
             and window[proof[place]].distinct_places() >= REGION_PLACES
         ):
             # Squares that only meet at a corner must overlap to make one polygon.
