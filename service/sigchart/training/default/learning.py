@@ -89,7 +89,8 @@ class Learnt:
         apart = np.unique(places.place, return_index=True)[1]
         familiar, rows = usual[apart], held_out[fair][apart]
         later_misses = misses * examples.error_factor[held_out[fair]]
-        uncertainty = Uncertainty.calibrate(usual, later_misses, places)
+        placing_m2 = places.mean(examples.error_m[held_out[fair]] ** 2) / 2
+        uncertainty = Uncertainty.calibrate(usual, later_misses, places, placing_m2)
         if study.scans:
             # Scans come from any phone, and one that took no part in the survey is no novelty.
             later = study.scans.by_other_devices(rows, rng)

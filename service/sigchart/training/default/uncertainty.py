@@ -24,7 +24,7 @@ WIDENINGS = (0, 0.05, 0.1, 0.2, 0.3, 0.45, 0.7, 1)
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """radius = scale sqrt(posterior variance + c gap), and likewise for the ellipse's axes.
+    """radius = scale sqrt(posterior variance + c gap + placing variance), and likewise for the ellipse's axes.
 
     The gap is the distance to the labels, with which a kriging variance grows linearly.
     """
@@ -32,22 +32,26 @@ class Uncertainty:
     variance_per_gap_m: float  # c
     scale: float
     ellipse_scale: float  # of the ellipse, relative to the radius
+    # Along one axis, of the estimated positions that the maps rest on. No posterior shows it.
+    placing_m2: float = 0
     # The radius is multiplied by 1 + per_misfit x how far the fit is below the usual one.
     usual_fit: float = 0
     per_misfit: float = 0
 
     @classmethod
-    def calibrate(cls, held_out: Posterior, misses: Array, places: Places) -> Self:
+    def calibrate(
+        cls, held_out: Posterior, misses: Array, places: Places, placing_m2: float = 0
+    ) -> Self:
         """From the posteriors of held-out rows, and their (row, 2) errors."""
         errors_m = np.hypot(*misses.T) + 1e-9
         lacking_m2 = UNSURE_PLACES / places.count * places.mean(errors_m) ** 2
         per_gap_m = lacking_m2 / (places.mean(held_out.gap_m[:, 0]) + 1e-9)
-        scale = _bound90(errors_m / cls(per_gap_m, 1, 1).radius(held_out)[:, 0], places)
-        plain = cls(per_gap_m, scale, 1)
+        plain = cls(per_gap_m, 1, 1, placing_m2)
+        plain = replace(plain, scale=_bound90(errors_m / plain.radius(held_out)[:, 0], places))
         major, minor, angle = plain.ellipse(held_out, plain.radius(held_out)).T
         turned = misses @ np.array([1, 1j]) * np.exp(-1j * np.radians(angle))
         distances = np.hypot(turned.real / major, turned.imag / minor) + 1e-9
-        return cls(per_gap_m, scale, _bound90(distances, places))
+        return replace(plain, ellipse_scale=_bound90(distances, places))
 
     def for_other_devices(
         self, held_out: Posterior, errors_m: Array, places: Places, others: tuple[Posterior, Array]
@@ -92,7 +96,8 @@ class Uncertainty:
         return xp.concat([axes, angle + radius * 0.0], axis=1)
 
     def _variance(self, posterior: Posterior) -> Tensor:
-        return posterior.moments[:, :1] + posterior.gap_m * self.variance_per_gap_m
+        variance = posterior.moments[:, :1] + posterior.gap_m * self.variance_per_gap_m
+        return variance + self.placing_m2 if self.placing_m2 else variance
 
 
 def _bound90(values: Array, places: Places) -> float:
