@@ -24,7 +24,7 @@ WIDENINGS = (0, 0.05, 0.1, 0.2, 0.3, 0.45, 0.7, 1)
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """radius = scale sqrt(posterior variance + c gap + placing variance), and likewise for the ellipse's axes.
+    """radius = scale sqrt(posterior variance + c gap + placing variance), and the ellipse likewise.
 
     The gap is the distance to the labels, with which a kriging variance grows linearly.
     """
