@@ -49,6 +49,15 @@ def test_20000_healthy_snapshots_of_varying_power_raise_nothing(hall, model, rng
         assert not any(watch.see(batch))
 
 
+@pytest.mark.parametrize(("vehicles", "raised"), [(1, False), (10, True)])
+def test_late_first_paths_along_one_short_drive_are_no_drift(hall, model, rng, vehicles, raised):
+    expected, batch = Expectations(hall.site, model), driven(hall, 0, 600, rng, vehicles)
+    history = History.begin(expected.residuals(batch, batch.position))
+    history.rows.delay_error_ns[-115:, 0] += 40
+    history.rows.delay_error_ns[:-115, 0] *= 0.1
+    assert history.verdicts(expected)["station_timing_drift"].faulty[0] == raised
+
+
 def test_a_parked_device_raises_nothing_until_a_station_stops(hall, settled, rng):
     watch = copy.copy(settled)
     for spot in hall.random_positions(4, rng):

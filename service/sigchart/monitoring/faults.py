@@ -28,6 +28,7 @@ DISTINCT_PLACES = 7
 # It is over once it is below this share of the least that raises it.
 CLEAR_SHARE = 0.6
 _STALE_REPEATS = 4
+DELAY_CORRELATION_M = 10.0  # of delays in factories, by 3GPP TR 38.901
 
 
 class Verdict(NamedTuple):
@@ -89,13 +90,18 @@ class History:
     def verdicts(self, expected: Expectations) -> dict[StationProblem, Verdict]:
         rows = self.rows
         varied = [_places(rows[-count:], expected) >= DISTINCT_PLACES for count in WINDOWS]
-        drifted = partial(self._drifted, varied, expected.significance)
+        drifted = partial(self._drifted, expected.significance)
+        # A weak link's first path can be lost for all of a short drive, and pass for a late one.
+        wide = expected.scatter_m(rows.place[-WINDOWS[0] :]) > DELAY_CORRELATION_M
         return {
             "station_silent": self._silent(expected.everywhere),
             "station_frozen": self._frozen(expected.noisy),
-            "station_gain_drift": drifted(rows.gain_error_db, expected.least_drift_db),
+            "station_gain_drift": drifted(varied, rows.gain_error_db, expected.least_drift_db),
             "station_timing_drift": drifted(
-                rows.delay_error_ns, expected.least_drift_ns, rows.delay_spread_ns
+                [varied[0] and wide, varied[1]],
+                rows.delay_error_ns,
+                expected.least_drift_ns,
+                rows.delay_spread_ns,
             ),
         }
 
@@ -124,8 +130,8 @@ class History:
 
     def _drifted(
         self,
-        varied: list[bool],
         significance: float,
+        varied: list[bool],
         errors: Array,
         least: float,
         spread: Array | None = None,

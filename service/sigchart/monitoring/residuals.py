@@ -105,6 +105,11 @@ class Expectations:
             self._compare(self._model, batch[fixed], position[fixed], fixed, found)
         return found
 
+    def scatter_m(self, place: Array) -> float:
+        """The root mean square distance of some `Residuals.place` from their middle."""
+        x, y = np.divmod(place[place != 0] + 2**31, 2**32)
+        return float(np.std(x + 0.5j * y)) * self._place_m if len(x) else 0
+
     def _compare(
         self, model: Model, batch: Measurements, position: Array, rows: Array, found: Residuals
     ) -> None:
