@@ -59,7 +59,7 @@ class Bench:
     def console(self, view, *selectors):
         def show():
             with self.browser.new_page(**DESKTOP) as page:
-                page.goto(link(self.server, site=self.name, view=view))
+                page.goto(link(self.server, site=self.name, view=view, labels="true"))
                 for each in selectors:
                     page.wait_for_selector(each, state="attached")
 
