@@ -1,5 +1,6 @@
 """A kernel density over known places, which a scan weights by its similarity to theirs."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -41,11 +42,16 @@ class Density:
         x, y = (xp.reshape(rows_of(axis, nearest), (-1, 1, count, 1)) for axis in self.position.T)
 
         def score(tiles: Tensor | None) -> Tensor:
-            dx, dy = x - self.cells[0].at(tiles), y - self.cells[1].at(tiles)
+            cells = [axis.at(tiles) for axis in self.cells]
+            shape = cells[0].shape[1:] if tiles is not None else (1, *cells[0].shape[1:])
+            if tiles is not None:
+                # Runtimes broadcast along one long axis several times faster than along each tile.
+                cells = [xp.reshape(axis, (-1, 1, 1, math.prod(shape))) for axis in cells]
+            dx, dy = x - cells[0], y - cells[1]
             width_m = self.widths_m[tiles is not None]
             # Student's t with four degrees of freedom.
             falloff = 1.0 / ((dx * dx + dy * dy) * (0.25 / width_m**2) + 1.0)
             density = xp.clip(matmul(shares, falloff * falloff * falloff), min=0.0)
-            return xp.log(density + self.elsewhere) * weight
+            return xp.reshape(xp.log(density + self.elsewhere) * weight, (-1, *shape))
 
         return score
