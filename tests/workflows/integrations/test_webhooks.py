@@ -296,8 +296,7 @@ def test_late_fixes_cross_no_zone_and_erasing_a_device_erases_its_events(
         place(service, "hall", device, [100.0], (3, 4))
     place(service, "hall", "kept", [50.0], (30, 4))
     place(service, "hall", "kept", [101.0], (3, 4))
-    with service.database.write() as connection:
-        assert stored.erase_device(connection, sites.get(connection, "hall"), "erased") == 1
+    assert retention.erase_device(service, "hall", "erased").queued_events == 1
     place(service, "hall", "erased", [200.0], (30, 4))
     turn(service, hook)
     seen = [(event["type"], event["subject"]) for event in receiver.accepted(hook.secret)]

@@ -15,8 +15,9 @@ export function Choices({ items, describe, onChoose }) {
   const found = items
     .map((item) => ({ item, words: describe(item) }))
     .filter(({ words }) => !long || words.join(" ").toLowerCase().includes(search.toLowerCase()));
+  // Without a key, a list that changes during a click would open another item.
   const row = ({ item, words: [name, detail] }) =>
-    html`<li>
+    html`<li key=${`${name} ${detail}`}>
       <button type="button" onClick=${() => onChoose(item)}>
         <b>${name}</b> <small>${detail}</small>
       </button>
