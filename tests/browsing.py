@@ -16,6 +16,14 @@ def chromium(path):
         browser.close()
 
 
+def control_clock(page):
+    """Let the test move the clock. No request times out, as one under way would in a jump."""
+    page.clock.install()
+    never = "() => { AbortSignal.timeout = () => new AbortController().signal; }"
+    page.add_init_script(f"({never})()")
+    page.evaluate(never)
+
+
 def link(server, key=None, **place):
     """The address that signs in, by default as the admin."""
     fields = {"key": key or server.key, **place}

@@ -5,7 +5,7 @@ import time
 from playwright.sync_api import expect
 
 import placed
-from browsing import link
+from browsing import control_clock, link
 from sigchart.runtime.service import Service
 from sigchart.workflows.ingest import tracking
 
@@ -27,7 +27,7 @@ def test_lost_devices_and_a_quiet_site_are_shown_as_such(server, trained_site, v
 def test_the_only_device_moves_by_the_stream_and_ages_when_it_stops(server, trained_site, visit):
     site = trained_site(server)
     page = visit("about:blank")
-    page.clock.install()
+    control_clock(page)
     with page.expect_response("**/stream"):
         page.goto(link(server, site=site))
     expect(page.get_by_text("No device has been located")).to_be_visible()

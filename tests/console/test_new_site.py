@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from browsing import link
+from browsing import control_clock, link
 from sigchart.site import Site, Station
 
 STATIONS = (
@@ -18,7 +18,7 @@ PASTED = {
 
 def test_pasted_stations_are_read_as_a_stations_file(server, name, visit, errors):
     page = visit(link(server, view="new"))
-    page.clock.install()
+    control_clock(page)
     form = page.get_by_role("region", name="From its stations")
     field, preview = (
         form.get_by_label("Stations", exact=True),

@@ -8,7 +8,7 @@ import pytest
 import shapely
 from playwright.sync_api import expect
 
-from browsing import PHONE, draw, link, on_screen
+from browsing import PHONE, control_clock, draw, link, on_screen
 from sigchart.storage import sites, surveys
 
 HIDE = """hidden => {
@@ -26,7 +26,7 @@ def surveying(server, name, hall, visit):
 
     def start(record_s=300):
         phone = visit(link(server, key, site=name), PHONE)
-        phone.clock.install()
+        control_clock(phone)
         phone.get_by_label("Your name").fill("Ada")
         phone.get_by_label("Seconds to record").fill(str(record_s))
         phone.get_by_label("Device that you carry").fill("tag")
