@@ -4,6 +4,7 @@ import io
 import json
 import re
 import socket
+from unittest.mock import patch
 
 import numpy as np
 import orjson
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from sigchart.errors import InvalidInput
+from sigchart.formats.bodies import json_block
 from sigchart.formats.bodies.json_arrays import json_arrays
 
 NPY, NPZ, JSON = "application/x-npy", "application/x-npz", "application/json"
@@ -134,9 +136,10 @@ def test_a_validation_error_does_not_echo_the_input(server):
         np.float32, array_shapes(max_dims=4, max_side=3), elements=st.floats(-9, 9, width=32)
     ).map(np.ndarray.tolist),
     st.sampled_from([None, 2]),
+    st.integers(1, 100),
 )
 @settings(max_examples=200)
-def test_the_quick_path_for_json_taps_agrees_with_the_general_one(value, indent):
+def test_the_quick_path_for_json_taps_agrees_with_the_general_one(value, indent, piece_bytes):
     def read(key):
         body = json.dumps({"device": 'a"]', key: value, "timestamp": [1]}, indent=indent).encode()
         try:
@@ -144,7 +147,30 @@ def test_the_quick_path_for_json_taps_agrees_with_the_general_one(value, indent)
         except InvalidInput:
             return None
 
-    assert read("cir") == read("path_gain_db")
+    with patch.object(json_block, "PIECE_BYTES", piece_bytes):
+        assert read("cir") == read("path_gain_db")
+
+
+def test_only_what_lies_around_a_block_of_taps_goes_to_the_slow_parser(rng):
+    taps, slow = rng.normal(size=(40, 3, 64, 2)), []
+
+    def run(parse, text):
+        slow.append(len(text))
+        return parse(text)
+
+    body = json.dumps({"cir": taps.tolist(), "device": "cart"}).encode()
+    found = json_arrays(body, ["cir", "device"], 1 << 20, run)
+    assert np.array_equal(found["cir"], taps)
+    assert found["device"] == "cart"
+    assert len(body) > 2 * json_block.PIECE_BYTES > 100 > sum(slow)
+
+
+def test_a_block_counts_only_as_the_last_value_of_the_objects_own_cir():
+    assert json_arrays(b'{"cir": [[1, 2]], "cir": [[3]]}', ["cir"], 99)["cir"].tolist() == [[3]]
+    key = 'a"cir'
+    assert list(json_arrays(json.dumps({key: [[1, 2]]}).encode(), ["cir", key], 99)) == [key]
+    with pytest.raises(InvalidInput, match=r"not JSON: .* at character 26"):
+        json_arrays(b'{"cir": [[1, 2], [3, 4]], ]', ["cir"], 99)
 
 
 @pytest.mark.parametrize(
@@ -155,8 +181,12 @@ def test_the_quick_path_for_json_taps_agrees_with_the_general_one(value, indent)
         '{"cir": [[1, 2], [3], [4, 5, 6]], "device": ":[[,],[,],[,]]"}',
         '{"cir": [1[, 2], [3, 4]]}',
         '{"cir": [[1, true], [3, 4]]}',
+        '{"cir": [[1, 2], [3, 4],]}',
+        '{"cir": [[1, 2], [3, 4]]]}',
+        '{"cir": [[1, 2], [3, 4]]5}',
     ],
 )
-def test_json_taps_that_only_add_up_to_a_block_are_refused(body):
-    with pytest.raises(InvalidInput):
+@pytest.mark.parametrize("piece_bytes", [1, 1000])
+def test_json_taps_that_only_add_up_to_a_block_are_refused(body, piece_bytes):
+    with patch.object(json_block, "PIECE_BYTES", piece_bytes), pytest.raises(InvalidInput):
         json_arrays(body.encode(), ["cir", "position", "device"], 1 << 20)

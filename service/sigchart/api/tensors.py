@@ -12,7 +12,6 @@ from sigchart.api.capacity import scratch_file
 from sigchart.api.guard import Call
 from sigchart.errors import TooLarge
 from sigchart.formats import decode_body
-from sigchart.formats.arrays.npy import NPY_MAGIC
 from sigchart.formats.bodies.tensors import JSON, NPY, NPZ
 from sigchart.measurements import Measurements
 from sigchart.runtime.service import Serving
@@ -69,13 +68,7 @@ async def read_measurements(
     def decode(max_bytes: int) -> Measurements:
         if view:
             return view(body, definition)
-        if len(body) <= _INLINE_BYTES or body.startswith((NPY_MAGIC, b"PK")):
-            return decode_body(body, content_type, definition, max_bytes)
-        # Through a file, because pickling the body would hold the GIL for as long as it copies.
-        with scratch_file(call.service.settings) as path:
-            path.write_bytes(body)
-            parse = partial(_from_file, path, content_type, definition, max_bytes)
-            return call.capacity.parser.run(parse)
+        return decode_body(body, content_type, definition, max_bytes, partial(_parsed, call))
 
     batch = None
     if len(body) <= _INLINE_BYTES:
@@ -97,5 +90,14 @@ def _bytes(batch: Measurements) -> int:
     return sum([each.nbytes for each in batch.links.values()])
 
 
-def _from_file(path: Path, content_type: str, site: Site, max_bytes: int) -> Measurements:
-    return decode_body(path.read_bytes(), content_type, site, max_bytes)
+def _parsed(call: Call, parse: Callable[[bytes], T], text: bytes) -> T:
+    if len(text) <= _INLINE_BYTES:
+        return parse(text)
+    # Through a file, because pickling the text would hold the GIL for as long as it copies.
+    with scratch_file(call.service.settings) as path:
+        path.write_bytes(text)
+        return call.capacity.parser.run(partial(_from_file, parse, path))
+
+
+def _from_file(parse: Callable[[bytes], T], path: Path) -> T:
+    return parse(path.read_bytes())

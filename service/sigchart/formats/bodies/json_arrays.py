@@ -1,19 +1,20 @@
 """JSON objects of nested lists, as arrays."""
 
 import gc
-from collections.abc import Collection, Iterator
+import secrets
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from functools import reduce
-from operator import iadd
+from functools import partial, reduce
+from operator import call, iadd
 from types import NoneType
 from typing import Any
 
 import numpy as np
 import orjson
-import simdjson
 
 from sigchart.arrays import Array
 from sigchart.errors import InvalidInput, TooLarge
+from sigchart.formats.bodies.json_block import find_block
 from sigchart.formats.refusals import parsing, require_within, some
 from sigchart.formats.tables.cells import unix_time
 from sigchart.measurements import MAX_NAME_LENGTH
@@ -31,7 +32,29 @@ _TEXT_KEYS = (
     "domain",
 )
 _TIME_KEYS = ("timestamp", "label_time")
-_NOT_MARKS = bytes(set(range(256)) - set(b",:[]{"))
+_NOT_MARKS = bytes(set(range(256)) - set(b",:[{"))
+
+Arrays = dict[str, Array]
+# Applies a picklable parser, which holds the GIL for long, to a text.
+Runner = Callable[[Callable[[bytes], Arrays], bytes], Arrays]
+
+
+def json_arrays(body: bytes, keys: Collection[str], max_bytes: int, run: Runner = call) -> Arrays:
+    """Parse an object with some of these keys. A null stands for NaN in every value below it."""
+    parse = partial(_nested_lists, keys=keys, max_bytes=max_bytes)
+    if block := find_block(body, MAX_JSON_ITEMS):
+        # A random number takes the block's place, and so shows whether that is the value of `cir`.
+        token = secrets.randbits(52)
+        rest = b"%s %d %s" % (body[: block.start], token, body[block.end :])
+        with suppress(_NotJson):  # Its place must be given in the whole body.
+            arrays = run(partial(parse, other_items=block.items - 1), rest)
+            if np.array_equal(arrays.get("cir", ()), token):
+                return arrays | {"cir": block.numbers}
+    return run(parse, body)
+
+
+class _NotJson(InvalidInput):
+    pass
 
 
 @contextmanager
@@ -45,17 +68,17 @@ def _without_cycle_collection() -> Iterator[None]:
 
 
 @_without_cycle_collection()
-def json_arrays(body: bytes, keys: Collection[str], max_bytes: int) -> dict[str, Array]:
-    """Parse an object with some of these keys. A null stands for NaN in every value below it."""
-    marks = body.translate(None, _NOT_MARKS)
-    if len(marks) > MAX_JSON_ITEMS and len(marks) - marks.count(b"]") > MAX_JSON_ITEMS:
+def _nested_lists(
+    body: bytes, keys: Collection[str], max_bytes: int, other_items: int = 0
+) -> Arrays:
+    if len(body.translate(None, _NOT_MARKS)) + other_items > MAX_JSON_ITEMS:
         raise TooLarge(
             f"a JSON body may hold {MAX_JSON_ITEMS:,} numbers and lists; send application/x-npy"
         )
     try:
-        fields = _with_dense_cir(body, marks) or orjson.loads(body)
+        fields = orjson.loads(body)
     except orjson.JSONDecodeError as error:
-        raise InvalidInput(
+        raise _NotJson(
             f"the body is not JSON: {error.msg} at character {error.pos} (for NaN, write null)"
         ) from error
     if not isinstance(fields, dict):
@@ -66,38 +89,10 @@ def json_arrays(body: bytes, keys: Collection[str], max_bytes: int) -> dict[str,
         raise InvalidInput(f"unknown keys {some(unknown, 4)}; expected {some(keys, 24)}")
     arrays = {}
     for key, value in fields.items():
-        if isinstance(value, np.ndarray):
-            arrays[key] = value
-            continue
         shape, leaves, kinds = _flattened(key, value, min(max_bytes, 4 * MAX_JSON_ITEMS))
         if value is not None and not (key == "position" and kinds == {NoneType}):
             arrays[key] = _typed(key, leaves, kinds - {NoneType}, max_bytes).reshape(shape)
     return arrays
-
-
-def _with_dense_cir(body: bytes, marks: bytes) -> dict[str, Any] | None:
-    """The object with `cir` as an array, if that is a block of numbers and most of the body.
-
-    simdjson makes no Python object of each number, but it flattens the lists. So their brackets and
-    commas, among the body's `marks`, are compared with those that a block would have.
-    """
-    with suppress(ValueError, TypeError, LookupError, AttributeError, RuntimeError):
-        document: Any = simdjson.Parser().parse(body)
-        inner, shape, block = document["cir"], list[int](), b""
-        while isinstance(inner, simdjson.Array) and len(shape) < MAX_JSON_DEPTH:
-            shape.append(len(inner))
-            inner = inner[0]
-        cir = np.frombuffer(document["cir"].as_buffer(of_type="d")).reshape(shape)
-        for length in reversed(shape):
-            block = b"[%s]" % b",".join([block] * length)
-        # With so few marks besides, the block that is found can be no other value than `cir`.
-        if len(marks) < len(block) + cir.size and b":" + block in marks:
-            return {key: cir if key == "cir" else _plain(document[key]) for key in document}
-    return None
-
-
-def _plain(value: Any) -> Any:
-    return value.as_list() if isinstance(value, simdjson.Array) else value
 
 
 def _flattened(key: str, value: Any, max_bytes: int) -> tuple[list[int], list[Any], set[type]]:

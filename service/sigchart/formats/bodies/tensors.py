@@ -3,6 +3,7 @@
 import io
 import math
 from functools import lru_cache
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from sigchart.arrays import Array
 from sigchart.errors import InvalidInput, TooLarge, UnsupportedMedia
 from sigchart.formats.arrays.npy import npy_array, npz_arrays, write_npz
 from sigchart.formats.arrays.variables import Variable
-from sigchart.formats.bodies.json_arrays import json_arrays
+from sigchart.formats.bodies.json_arrays import Runner, json_arrays
 from sigchart.formats.checks.markers import apart, failures, refuse_impossible, without_markers
 from sigchart.formats.refusals import printable, require_within
 from sigchart.formats.roles.declarations import (
@@ -38,12 +39,15 @@ _OF_SITE = ("station_names", "station_array", "device_height_m", "tap_spacing_ns
 JSON_KEYS = (*_PER_SAMPLE, *_OF_SITE, *_NPY_PARAMETERS)
 
 
-def decode_body(body: bytes, content_type: str, site: Site, max_bytes: int) -> Measurements:
+def decode_body(
+    body: bytes, content_type: str, site: Site, max_bytes: int, run: Runner = call
+) -> Measurements:
     """Read a request's measurements, which may unpack to `max_bytes`.
 
     `content_type` is the whole header: an npy body declares `values` and `domain` in its
     parameters. What the body does not declare, the site does. The tap count is checked, but the
-    stations stay as sent: call `aligned`. A complex64 npy body is not copied.
+    stations stay as sent: call `aligned`. A complex64 npy body is not copied. `run` is given the
+    part of a JSON body that is slow to parse.
     """
     media_type, parameters = _parse_content_type(content_type)
     if media_type not in (NPY, NPZ, JSON):
@@ -56,7 +60,7 @@ def decode_body(body: bytes, content_type: str, site: Site, max_bytes: int) -> M
     if media_type == NPZ:
         sent = npz_arrays(body, (*_PER_SAMPLE, *DECLARATIONS), max_bytes)
     else:
-        sent = json_arrays(body, JSON_KEYS, max_bytes)
+        sent = json_arrays(body, JSON_KEYS, max_bytes, run)
     arrays = {key: sent.pop(key) for key in _PER_SAMPLE if key in sent}
     declared = read_declarations({key: Variable.of(array) for key, array in sent.items()})
     for key in arrays.keys() & {"device", "label_source"}:
