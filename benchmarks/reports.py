@@ -4,6 +4,7 @@ python benchmarks/reports.py MODEL [--devices 10] [--database-url URL] [--broker
 """
 
 import argparse
+import math
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +20,8 @@ from sigchart.bridge.replay import as_reports
 from sigchart.simulation import Hall
 
 RATE_HZ = 10
-FEEDS = {"gateway": 1, "stations": 18, "mqtt": 1}  # with their numbers of senders
+FEEDS = ("gateway", "stations", "mqtt")
+GATEWAY_DEVICES = 50  # Their reports of one moment nearly fill a request.
 
 
 def ticks(hall, devices, count):
@@ -46,7 +48,14 @@ def on_time(send, bodies, start):
 
 
 def run(server, model, feed, devices, seconds, broker):
-    site, hall, client, senders = f"hall-{uuid.uuid4().hex[:8]}", Hall(), server.client, FEEDS[feed]
+    site, hall, client = f"hall-{uuid.uuid4().hex[:8]}", Hall(), server.client
+    stations = len(hall.site.stations)
+    senders = {"gateway": math.ceil(devices / GATEWAY_DEVICES), "stations": stations}.get(feed, 1)
+
+    def share(tick, sender):
+        most = GATEWAY_DEVICES * stations
+        return tick[sender * most :][:most] if feed == "gateway" else tick[sender::senders]
+
     client.create_site(site, hall.site)
     server.install(site, model)
     # Once a lone report has been dropped, both the API and the worker have loaded the model.
@@ -69,7 +78,7 @@ def run(server, model, feed, devices, seconds, broker):
                     Caller(
                         server.port, f"/v1/sites/{site}/reports", "application/json", server.key
                     ),
-                    [orjson.dumps({"reports": tick[sender::senders]}) for tick in traffic],
+                    [orjson.dumps({"reports": share(tick, sender)}) for tick in traffic],
                 )
                 for sender in range(senders)
             ]

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from xxhash import xxh32_intdigest
+import orjson
+from xxhash import xxh3_64_intdigest
 
 from sigchart.formats.bodies.reports import Link
 
@@ -68,11 +69,13 @@ class Matcher:
     ) -> Snapshot | Literal["duplicates", "late"]:
         """The snapshot that now has the report, or why none has. `wanted` are its `keys`."""
         near = [each for key in wanted for each in self._under[key][-_MOST_UNDER_A_KEY:]]
-        mark = xxh32_intdigest(repr((link.timestamp, link.carried)).encode() + link.signal) or 1
+        stated = xxh3_64_intdigest(orjson.dumps((link.timestamp, link.carried)))
+        mark = xxh3_64_intdigest(link.signal, stated) >> 32 or 1
         # Without an id or a time, a report sent twice cannot be told from a steady signal.
         identified = link.snapshot is not None or link.timestamp is not None
-        if identified and any(each.marks.get(link.station) == mark for each in near):
-            return "duplicates"
+        for each in near if identified else ():
+            if each.marks.get(link.station) == mark:
+                return "duplicates"
         if link.snapshot is not None:
             snapshot = near[-1] if near else None
         else:
