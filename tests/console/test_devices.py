@@ -24,6 +24,17 @@ def test_lost_devices_and_a_quiet_site_are_shown_as_such(server, trained_site, v
     expect(page.get_by_text("No live measurements are arriving")).to_be_visible()
 
 
+def test_a_search_hides_no_device_once_its_field_has_gone(server, trained_site, visit):
+    site = trained_site(server)
+    for number in range(10):
+        placed.record(server.service, site, f"cart-{number}", [time.time()], (10 + number, 12))
+    page = visit(link(server, site=site))
+    page.get_by_label("Find a device").fill("CART-3")
+    expect(page.locator("ul.devices li")).to_have_count(1)
+    server.client.erase_device(site, "cart-0")
+    expect(page.locator("ul.devices li")).to_have_count(9)
+
+
 def test_the_only_device_moves_by_the_stream_and_ages_when_it_stops(server, trained_site, visit):
     site = trained_site(server)
     page = visit("about:blank")

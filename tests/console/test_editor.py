@@ -103,6 +103,18 @@ def test_a_floor_is_added_and_drawn_by_touch(server, name, visit, hall):
     assert is_near(upper.outline, corners)
 
 
+def test_a_colleagues_change_to_a_floor_is_not_overwritten(server, name, visit, hall):
+    server.client.create_site(name, hall.site)
+    server.client.change_site(name, floors=[{"number": 1, "name": "Loft"}])
+    page = visit(link(server, site=name, view="edit", tool="floors"))
+    page.locator("aside").get_by_role("button", name="Loft").click()
+    page.get_by_label("Name", exact=True).fill("Attic")
+    server.client.change_site(name, floors=[{"number": 1, "name": "Store"}])
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("has changed this floor meanwhile")
+    assert server.client.site(name).definition.floor(1).name == "Store"
+
+
 def test_stations_are_moved_replaced_added_and_retired(server, trained_site, visit, hall):
     site, client = trained_site(server), server.client
     page = visit(link(server, site=site, view="edit", tool="stations"))

@@ -72,7 +72,12 @@ def test_a_stations_table_alone_sets_positions(server, name, page, choose, error
     assert "422" in errors.pop()
 
 
-def test_a_stations_table_in_another_encoding_is_not_garbled(server, name, page, tmp_path):
+def test_a_stations_table_that_would_not_arrive_whole_is_refused(
+    server, name, page, choose, tmp_path
+):
+    rows = (f"station-{number},5,6" for number in range(4000))
+    choose("\n".join(["name,x,y", *rows]), "many.csv", "Stations table"), send(page)
+    expect(page.get_by_role("alert")).to_contain_text("too long to send here")
     (file := tmp_path / "stations.csv").write_text("name,x,y\nSüd,5,6\n", "cp1252")
     page.get_by_label("Stations table", exact=True).set_input_files(file)
     send(page)

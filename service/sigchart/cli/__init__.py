@@ -90,7 +90,7 @@ class _Command(click.Group):
                 benchmark_charting.charting,
                 benchmark_selection.selection,
             ],
-            help="Reproduce the papers' experiments on the simulator or a dataset file.",
+            help="Measure the default model's accuracy, or reproduce the papers' experiments.",
         ),
     ],
 )

@@ -21,6 +21,16 @@ STRATEGY = click.option(
     show_default=True,
 )
 
+
+def polygon_option(name: str, help: str) -> Callable[..., Any]:
+    """An option that the command gets as a list of corners, or as None."""
+
+    def corners(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
+        return [corner.split(",") for corner in text.split()] if text else None
+
+    return click.option(name, metavar="'X,Y X,Y X,Y ...'", callback=corners, help=help)
+
+
 _METHODS = "auto (default), spca, fssn, pssn, resnet, cir-pca, cir-siamese or cir-resnet18."
 
 

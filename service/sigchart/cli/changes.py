@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from sigchart.cli.arguments import polygon_option
 from sigchart.cli.output import echo_table
 
 
@@ -27,7 +28,7 @@ def list_changes(site: str) -> None:
 @click.argument("site")
 @click.option("--since", metavar="DATE", required=True, help="ISO 8601, UTC unless it says not.")
 @click.option("--station", metavar="NAME", help="The station that changed.")
-@click.option("--region", metavar="'X,Y X,Y X,Y ...'", help="The corners of the changed area.")
+@polygon_option("--region", "The corners of the changed area.")
 @click.option("--floor", type=int, help="Of the region, if the site has several.")
 @click.option(
     "--kind",
@@ -39,16 +40,14 @@ def list_changes(site: str) -> None:
 @click.option(
     "--size", type=float, help="Of a step, in dB, ns, degrees or m. Default: training finds it."
 )
-def declare(site: str, region: str | None, kind: str | None, **change: Any) -> None:
+def declare(site: str, kind: str | None, **change: Any) -> None:
     """Say that a station or a region of SITE has changed."""
     from sigchart import Client
 
     change = {name: value for name, value in change.items() if value is not None}
-    if region:
-        change["region"] = [corner.split(",") for corner in region.split()]
     with Client() as client:
         made = client.declare_change(
-            site, kind=kind or ("region" if region else "station"), **change
+            site, kind=kind or ("region" if "region" in change else "station"), **change
         )
     click.echo(f"Change {made.id} is {made.state}. {made.change.description}")
 

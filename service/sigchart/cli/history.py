@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from sigchart.cli.arguments import OUTPUT_FILE
-from sigchart.cli.output import echo_table
+from sigchart.cli.output import echo_table, utc
 
 _WHEN = "A date such as 2026-05-04T14:00+02:00 (UTC without an offset), or seconds since 1970."
 _SINCE = click.option("--since", metavar="TIME", help=_WHEN)
@@ -75,8 +75,8 @@ def visits(site: str, limit: int, **filters: Any) -> None:
             (
                 v.zone,
                 v.device,
-                _date(v.entered_at),
-                _date(v.left_at),
+                utc(v.entered_at),
+                utc(v.left_at),
                 _long(v.dwell_s),
                 _yes(v.lost),
             )
@@ -150,10 +150,10 @@ def audit(limit: int, **filters: Any) -> None:
     rows = []
     for entry in entries:
         who = "the service" if entry.key_id is None else f"{entry.key_id} ({entry.key_name})"
-        doubtful = entry.key_id is not None and not 200 <= (entry.status or 0) < 300
-        action = entry.action + " (may be unfinished)" * doubtful
+        unconfirmed = entry.key_id is not None and not 200 <= (entry.status or 0) < 300
+        action = entry.action + " (may be unfinished)" * unconfirmed
         details = json.dumps(entry.details, ensure_ascii=False)
-        rows.append((_date(entry.at), who, entry.site, action, details))
+        rows.append((utc(entry.at), who, entry.site, action, details))
     echo_table(("time (UTC)", "key", "site", "action", "details"), rows)
 
 
@@ -172,7 +172,7 @@ def _echo_fixes(listed: list[Any]) -> None:
         (
             (
                 f.device,
-                _date(time_of(f)),
+                utc(time_of(f)),
                 f"{f.x:.2f}",
                 f"{f.y:.2f}",
                 f.floor,
@@ -182,10 +182,6 @@ def _echo_fixes(listed: list[Any]) -> None:
             for f in listed
         ),
     )
-
-
-def _date(seconds: float | None) -> str | None:
-    return None if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}"
 
 
 def _long(seconds: float | None) -> timedelta | None:

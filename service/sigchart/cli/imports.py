@@ -1,10 +1,8 @@
 """Commands for the files that a site has taken in."""
 
-from datetime import datetime
-
 import click
 
-from sigchart.cli.output import echo_table
+from sigchart.cli.output import echo_table, utc
 
 
 @click.group()
@@ -21,12 +19,12 @@ def list_imports(site: str) -> None:
     with Client() as client:
         rows = [
             (
-                *(each.id, each.file_name, f"{datetime.fromtimestamp(each.created_at):%F %R}"),
+                *(each.id, each.file_name, utc(each.created_at)),
                 *(each.key_name, each.added, each.labels, "undone" if each.undone_at else ""),
             )
             for each in client.imports(site)
         ]
-    echo_table(("id", "file", "time", "key", "measurements", "labels", ""), rows)
+    echo_table(("id", "file", "time (UTC)", "key", "measurements", "labels", ""), rows)
 
 
 @imports.command()

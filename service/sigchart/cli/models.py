@@ -56,10 +56,11 @@ def list_models(site: str) -> None:
     from sigchart import Client
 
     with Client() as client:
-        rows = [
-            (each.version, each.method, each.labels, "active" * each.active, describe_trust(each))
-            for each in client.models(site)
-        ]
+        listed = [(each, *describe_trust(each).splitlines()) for each in client.models(site)]
+    rows: list[tuple[object, ...]] = []
+    for each, trust, *warnings in listed:
+        rows.append((each.version, each.method, each.labels, "active" * each.active, trust))
+        rows += [("", "", "", "", warning) for warning in warnings]
     echo_table(("version", "method", "labels", "", ""), rows)
 
 

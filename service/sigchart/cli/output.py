@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import click
@@ -28,11 +29,20 @@ def progress_bar(label: str = "starting") -> Iterator[Progress]:
         yield show
 
 
+def utc(seconds: float | None) -> str | None:
+    return None if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}"
+
+
 def echo_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    cells = [list(header), *(["-" if each is None else str(each) for each in row] for row in rows)]
+    """A cell may be another user's text, which must not break a line or steer the terminal."""
+    cells = [list(header), *([*map(_cell, row)] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None else "".join(x if x.isprintable() else " " for x in str(value))
 
 
 def describe_model(card: "Card") -> str:

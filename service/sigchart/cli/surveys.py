@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sigchart.cli.arguments import FLOOR, INPUT_FILE, OUTPUT_FILE, STRATEGY
+from sigchart.cli.arguments import FLOOR, INPUT_FILE, OUTPUT_FILE, STRATEGY, polygon_option
 from sigchart.cli.models import follow
 from sigchart.cli.output import describe_trust, echo_table
 from sigchart.cli.reading import reading_options
@@ -20,7 +20,7 @@ def survey() -> None:
 @click.argument("site")
 @click.option("--count", type=int, required=True, help="How many positions to visit.")
 @click.option("--candidates", type=INPUT_FILE, help="A table of x, y. Default: a grid.")
-@click.option("--area", metavar="'X,Y X,Y X,Y ...'", help="The corners of the part to survey.")
+@polygon_option("--area", "The corners of the part to survey.")
 @click.option("--follow-traffic", is_flag=True, help="Favour where devices really go.")
 @FLOOR
 @STRATEGY
@@ -30,8 +30,6 @@ def start(site: str, candidates: Path | None, reading: dict[str, Any], **choice:
     from sigchart import Client, ReadOptions
     from sigchart.formats import read_candidates
 
-    if area := choice.pop("area"):
-        choice["area"] = [corner.split(",") for corner in area.split()]
     with Client() as client:
         if candidates:
             definition = client.site(site).definition

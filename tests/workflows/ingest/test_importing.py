@@ -252,3 +252,12 @@ def test_commands(server, name, tmp_path, command):
     assert file == "monday.csv"
     said = command("imports", "undo", name, number, "--yes")
     assert "Deleted 1 measurements" in said and "stations a" in said
+
+
+def test_a_files_name_stays_text_in_the_list(server, name, tmp_path, command):
+    server.client.create_site(name, SITE)
+    (rows := tmp_path / "monday.csv").write_text("a,b,c\n-60,-70,-80\n")
+    server.client.import_file(name, rows, file_name="a\n\x1b]0;title\x07.csv")
+    header, row = command("imports", "list", name).splitlines()
+    assert "time (UTC)" in header
+    assert "a  ]0;title .csv" in row
