@@ -158,7 +158,7 @@ def test_only_what_lies_around_a_block_of_taps_goes_to_the_slow_parser(rng):
         slow.append(len(text))
         return parse(text)
 
-    body = json.dumps({"cir": taps.tolist(), "device": "cart"}).encode()
+    body = json.dumps({"cir": taps.tolist(), "device": "cart"}).encode("utf-8-sig")
     found = json_arrays(body, ["cir", "device"], 1 << 20, run)
     assert np.array_equal(found["cir"], taps)
     assert found["device"] == "cart"

@@ -56,9 +56,10 @@ def list_models(site: str) -> None:
     from sigchart import Client
 
     with Client() as client:
-        listed = [(each, *describe_trust(each).splitlines()) for each in client.models(site)]
+        listed = list(client.models(site))
     rows: list[tuple[object, ...]] = []
-    for each, trust, *warnings in listed:
+    for each in listed:
+        trust, *warnings = describe_trust(each).splitlines()
         rows.append((each.version, each.method, each.labels, "active" * each.active, trust))
         rows += [("", "", "", "", warning) for warning in warnings]
     echo_table(("version", "method", "labels", "", ""), rows)

@@ -1,5 +1,6 @@
 """JSON objects of nested lists, as arrays."""
 
+import codecs
 import gc
 import secrets
 from collections.abc import Callable, Collection, Iterator
@@ -41,6 +42,7 @@ Runner = Callable[[Callable[[bytes], Arrays], bytes], Arrays]
 
 def json_arrays(body: bytes, keys: Collection[str], max_bytes: int, run: Runner = call) -> Arrays:
     """Parse an object with some of these keys. A null stands for NaN in every value below it."""
+    body = body.removeprefix(codecs.BOM_UTF8)
     parse = partial(_nested_lists, keys=keys, max_bytes=max_bytes)
     if block := find_block(body, MAX_JSON_ITEMS):
         # A random number takes the block's place, and so shows whether that is the value of `cir`.
