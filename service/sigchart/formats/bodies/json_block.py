@@ -1,6 +1,7 @@
 """The block of numbers under a JSON body's `cir`, read without a Python object for each."""
 
 import re
+import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -62,6 +63,8 @@ def _pieces(body: bytes, start: int, end: int, depth: int) -> Iterator[bytes]:
             raise ValueError("the list cannot be cut")
         yield b"".join([b"[", text[at:cut], b"]"])
         at = cut + 1
+        if at < end:
+            time.sleep(0)  # Other requests get the GIL now, and not a switch interval later.
 
 
 def _shape(nested: Any, depth: int) -> list[int]:
