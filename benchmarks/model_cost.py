@@ -15,7 +15,7 @@ from sigchart.features.signature import reference_signature_map
 from sigchart.inference.model import POSITION
 from sigchart.simulation import Hall
 
-ROUNDS, SAMPLES = 15, 200
+ROUNDS, SAMPLES = 15, 256
 
 
 def timed(function, *arguments, **options):
@@ -33,14 +33,18 @@ def serving():
     hall = Hall()
     model, fresh = fit(survey(hall, 1700), site=hall.site), survey(hall, SAMPLES, 1)
     singles = [fresh[row : row + 1] for row in range(SAMPLES)]
+    graph = model.graph(POSITION)
+    together, *apart = (x.graph_inputs(hall.site, model.card.input) for x in (fresh, *singles))
     ways = {
         "NumPy + iisignature, signature map": lambda: [
             reference_signature_map(each.cir) for each in singles
         ],
         "locate, one at a time": lambda: [model.locate(each) for each in singles],
         "locate, in a batch": lambda: model.locate(fresh),
+        f"{POSITION}, one at a time": lambda: [graph(**each) for each in apart],
+        f"{POSITION}, in a batch": lambda: graph(**together),
     }
-    # Alternating the three lets a busy machine slow all alike.
+    # Alternating them lets a busy machine slow all alike.
     seconds = np.median([[timed(way)[0] for way in ways.values()] for _ in range(ROUNDS)], axis=0)
     for name, each in zip(ways, seconds, strict=True):
         print(f"{name}: {1e6 * each / SAMPLES:.0f} µs a sample, {each / seconds[0]:.2f}x")
